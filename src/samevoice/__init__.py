@@ -1,0 +1,3 @@
+"""Train speaker encoders and measure how far they depend on language."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,218 @@
+"""The one place that decodes audio. Everything comes out as 16 kHz mono, 16-bit."""
+
+import io
+import os
+import wave
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import av
+import numpy as np
+from numpy.typing import NDArray
+
+from samevoice.errors import UserError
+
+Samples = NDArray[np.int16]
+
+SAMPLE_RATE = 16_000
+FULL_SCALE = 32_768
+SHORTEST_SECONDS = 0.1
+LONGEST_HOURS = 12
+EXTENSIONS = frozenset(
+    {".aac", ".aif", ".aiff", ".au", ".caf", ".flac", ".g722", ".m4a", ".mp3", ".mp4"}
+    | {".oga", ".ogg", ".opus", ".sph", ".wav", ".webm", ".wma"}
+)
+CODECS = (("ogg", "libopus", 8_000), ("ogg", "libopus", 16_000), ("mp4", "aac", 16_000))
+BLOCK_SAMPLES = 1 << 20
+# Headers and segment lists are off by up to this much through codec padding and rounding.
+SLACK_SECONDS = 0.2
+
+
+class UnusableAudio(Exception):
+    """The message is the reason, as it stands in `rejected.csv`."""
+
+
+class Recording(NamedTuple):
+    """A file, and the (start, stop) samples of each clip in it. None stands for its ends."""
+
+    path: str
+    spans: Sequence[tuple[int | None, int | None]] = ((None, None),)
+    is_response: bool = False
+
+
+def read_audio(path: str | Path) -> Samples:
+    """A whole file, or an error that names it."""
+    (clip,) = read_clips(Recording(str(path)))
+    if isinstance(clip, str):
+        raise UserError(f"{path} cannot be used: {clip}.")
+    return clip
+
+
+def read_clips(recording: Recording) -> list[Samples | str]:
+    """Decode a file once. Each span gives its samples, or the reason why it is unusable."""
+    try:
+        whole = _decode_file(Path(recording.path), first_channel=recording.is_response)
+    except UnusableAudio as reason:
+        return [str(reason)] * len(recording.spans)
+    shortest = 1 if recording.is_response else SHORTEST_SECONDS * SAMPLE_RATE
+    clips: list[Samples | str] = []
+    for start, stop in recording.spans:
+        clip = whole[start:stop]
+        if (stop or 0) > len(whole) + SLACK_SECONDS * SAMPLE_RATE:
+            clips.append(f"the segment ends after the recording ({len(whole) / SAMPLE_RATE:.2f} s)")
+        elif len(clip) < shortest:
+            clips.append(f"too short ({len(clip) / SAMPLE_RATE:.3f} s)")
+        elif int(clip.max()) - int(clip.min()) <= 2:
+            clips.append("silent")
+        else:
+            clips.append(clip)
+    return clips
+
+
+def _decode_file(path: Path, first_channel: bool) -> Samples:
+    if not path.is_file():
+        raise UnusableAudio("no such file")
+    try:
+        _refuse_cut_wav(path)
+        # An absolute path and the whitelist keep FFmpeg from treating anything as a URL.
+        with av.open(
+            str(path.absolute()), options={"protocol_whitelist": "file"}, metadata_errors="ignore"
+        ) as container:
+            return _decode(container, first_channel)
+    except (av.FFmpegError, OSError, ValueError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise UnusableAudio(f"cannot be decoded ({cause})") from error
+
+
+def _refuse_cut_wav(path: Path) -> None:
+    """FFmpeg reads a cut WAV file to its end without a word, so ask the header."""
+    with path.open("rb") as file:
+        header = file.read(12)
+        size = file.seek(0, os.SEEK_END)
+    if size == 0:
+        raise UnusableAudio("empty file")
+    declared = int.from_bytes(header[4:8], "little")
+    written_to_a_pipe = declared >= 0x7FFF0000
+    if header.startswith(b"RIFF") and not written_to_a_pipe and declared > size + 64:
+        raise UnusableAudio(f"truncated ({size:,} of {declared + 8:,} bytes)")
+
+
+def _decode(container: av.container.InputContainer, first_channel: bool = False) -> Samples:
+    if not container.streams.audio:
+        raise UnusableAudio("holds no audio")
+    stream = container.streams.audio[0]
+    declared = _declared_seconds(container, stream)
+    too_long = UnusableAudio(f"longer than {LONGEST_HOURS} hours; split it")
+    if declared > LONGEST_HOURS * 3600:
+        raise too_long
+
+    blocks, count = [], 0
+    for frame in _resampled(container.decode(stream)):
+        channels = frame.to_ndarray().reshape(frame.samples, -1).T
+        take_one = first_channel or len(channels) == 1
+        blocks.append(channels[0] if take_one else sum(channels) / len(channels))
+        count += frame.samples
+        if count > LONGEST_HOURS * 3600 * SAMPLE_RATE:
+            raise too_long
+    if count / SAMPLE_RATE < declared - SLACK_SECONDS:
+        raise UnusableAudio(f"truncated ({count / SAMPLE_RATE:.2f} of {declared:.2f} s)")
+    return _to_16_bits(blocks)
+
+
+def _declared_seconds(container: av.container.InputContainer, stream: av.AudioStream) -> float:
+    """The length that the header states; 0 where FFmpeg only guesses it from the bit rate."""
+    kind = container.format.name
+    has_xing_header = kind == "mp3" and bool(stream.start_time)
+    is_stated = has_xing_header or kind in ("flac", "wav") or "m4a" in kind
+    return float((stream.duration or 0) * (stream.time_base or 0)) if is_stated else 0.0
+
+
+def _resampled(frames: Iterator[av.AudioFrame]) -> Iterator[av.AudioFrame]:
+    # Resampling long blocks instead of each codec frame saves most of the Python overhead.
+    resampler, queue = av.AudioResampler(format="flt", rate=SAMPLE_RATE), av.AudioFifo()
+    for frame in frames:
+        frame.pts = None
+        queue.write(frame)
+        if queue.samples >= BLOCK_SAMPLES:
+            yield from resampler.resample(queue.read())
+    if queue.samples:
+        yield from resampler.resample(queue.read())
+    yield from resampler.resample(None)
+
+
+def _to_16_bits(blocks: list[NDArray[np.float32]]) -> Samples:
+    peak = np.max([np.abs(block).max() for block in blocks], initial=0)
+    if not np.isfinite(peak):
+        raise UnusableAudio("holds samples that are not numbers")
+    # No encoder depends on level, so rescale what 16 bits would clip or round away.
+    fits = 0.01 <= peak <= 1 or peak <= 1 / FULL_SCALE
+    gain = np.float32(FULL_SCALE if fits else FULL_SCALE / peak)
+    scaled = (np.rint(block * gain).clip(max=FULL_SCALE - 1).astype(np.int16) for block in blocks)
+    return np.concatenate([np.empty(0, np.int16), *scaled])
+
+
+def encode(samples: Samples, container_format: str, codec: str, bit_rate: int) -> bytes:
+    encoded = io.BytesIO()
+    with av.open(encoded, "w", format=container_format) as container:
+        stream = container.add_stream(codec, rate=SAMPLE_RATE, layout="mono", bit_rate=bit_rate)
+        assert isinstance(stream, av.AudioStream)
+        frame = av.AudioFrame.from_ndarray(samples[None], format="s16", layout="mono")
+        frame.sample_rate, frame.pts = SAMPLE_RATE, 0
+        container.mux([*stream.encode(frame), *stream.encode(None)])
+    return encoded.getvalue()
+
+
+def decode(encoded: bytes) -> Samples:
+    with av.open(io.BytesIO(encoded), "r") as container:
+        return _decode(container)
+
+
+def write_wav(path: Path, samples: Samples) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with wave.open(str(path), "wb") as file:
+        file.setparams((1, 2, SAMPLE_RATE, len(samples), "NONE", ""))
+        file.writeframes(samples.tobytes())
+
+
+def find_audio(folder: Path) -> list[str]:
+    """The audio files below a folder, as sorted relative paths. Hidden ones are passed over."""
+    if not folder.is_dir():
+        raise UserError(f"There is no folder {folder}.")
+    found: list[str] = []
+    for parent, folders, files in os.walk(folder, onerror=_raise, followlinks=True):
+        here = Path(parent)
+        folders[:] = [name for name in folders if name[0] != "." and not _loops(here, name)]
+        prefix = "" if here == folder else f"{here.relative_to(folder).as_posix()}/"
+        found += (
+            prefix + name
+            for name in files
+            if name[0] != "." and name[name.rfind(".") :].lower() in EXTENSIONS
+        )
+    if not found:
+        raise UserError(f"{folder} holds no audio files ({' '.join(sorted(EXTENSIONS))}).")
+    return sorted(found)
+
+
+def _loops(parent: Path, name: str) -> bool:
+    link = parent / name
+    return link.is_symlink() and parent.resolve().is_relative_to(link.resolve())
+
+
+def _raise(error: OSError) -> None:
+    raise error
+
+
+def read_compressed(recording: Recording) -> list[Samples | str]:
+    """Like `read_clips`, with each clip passed through a codec that its own sound picks."""
+    return [
+        clip
+        if isinstance(clip, str)
+        else decode(encode(clip, *CODECS[int(clip.sum()) % len(CODECS)]))
+        for clip in read_clips(recording)
+    ]
+
+
+def measure_clips(recording: Recording) -> list[int | str]:
+    """Like `read_clips`, with each clip's number of samples in place of the samples."""
+    return [clip if isinstance(clip, str) else len(clip) for clip in read_clips(recording)]

@@ -1,0 +1,53 @@
+"""The `samevoice` command. Only arguments are parsed here; the work is in `workflows`."""
+
+import argparse
+import logging
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+from samevoice import __version__
+from samevoice.cli import models, scoring, studies, training
+from samevoice.errors import Interrupted, UserError, suggestion
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(
+        prog="samevoice",
+        description="Train speaker encoders and measure how far they depend on language.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for group in (training, models, scoring, studies):
+        group.add_commands(commands)
+    args, unknown = parser.parse_known_args(arguments)
+    args.overrides = unknown
+    if args.overrides and not getattr(args, "yaml", None):
+        flags = [f"--{name}" for name in vars(args)]
+        parser.error(
+            f"unrecognised argument {args.overrides[0]}.{suggestion(args.overrides[0], flags)}"
+        )
+
+    _show_messages()
+    try:
+        args.run(args)
+    except UserError as error:
+        sys.exit(f"error: {error}")
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        sys.exit(f"error: {place}{error.strerror or error}.")
+    except (Interrupted, KeyboardInterrupt) as stop:
+        print("Stopped. Run the same command again to continue.", file=sys.stderr)
+        sys.exit(128 + getattr(stop, "signal_number", signal.SIGINT))
+    except (MemoryError, RuntimeError) as error:
+        if not isinstance(error, MemoryError) and "memory" not in str(error).split(".")[0]:
+            raise
+        sys.exit("error: Out of memory. Lower --batch_size.")
+
+
+def _show_messages() -> None:
+    logger = logging.getLogger("samevoice")
+    logger.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)
+    logger.handlers, logger.propagate = [logging.StreamHandler()], False

@@ -1,0 +1,78 @@
+"""Arguments that several commands share."""
+
+from argparse import ArgumentParser, ArgumentTypeError, Namespace, _SubParsersAction
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from samevoice.errors import UserError
+
+if TYPE_CHECKING:
+    from samevoice.config import Config
+
+Commands = _SubParsersAction
+
+MODEL_HELP = "a run's output folder, an exported folder, or a SpeechBrain folder or hub name"
+YAML_HELP = "a file or a packaged name; any top-level key can follow as --key value"
+
+
+def add_command(commands: Commands, run: Callable[[Namespace], object]) -> ArgumentParser:
+    """A command takes its name and its help from the function that runs it."""
+    name, summary = run.__name__, run.__doc__
+    parser = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+    parser.set_defaults(run=run)
+    return parser
+
+
+def path(text: str) -> Path:
+    if not text:
+        raise ArgumentTypeError("the path is empty")
+    return Path(text).expanduser()
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise ArgumentTypeError(f"'{text}' is not a whole number above 0")
+    return int(text)
+
+
+def probability(text: str) -> float:
+    if not 0 < float(text) < 1:
+        raise ArgumentTypeError(f"'{text}' does not lie between 0 and 1")
+    return float(text)
+
+
+def names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",") if name.strip()]
+
+
+def add_hardware(parser: ArgumentParser) -> None:
+    parser.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N")
+    parser.add_argument("--precision", default="auto", choices=("auto", "fp32", "bf16", "fp16"))
+    parser.add_argument("--batch_size", type=positive, help="the most clips in a batch")
+
+
+def hardware_options(args: Namespace) -> dict[str, Any]:
+    return {"device": args.device, "precision": args.precision, "batch_size": args.batch_size}
+
+
+def overrides(words: Sequence[str]) -> dict[str, str]:
+    """
+    >>> overrides(["--data_folder", "a=b", "--seed=3"])
+    {'data_folder': 'a=b', 'seed': '3'}
+    """
+    flags, remaining = {}, list(words)
+    while remaining:
+        flag, has_value, value = remaining.pop(0).partition("=")
+        if not flag.startswith("--"):
+            raise UserError(f"Expected --key value, not '{flag}'. Lists are written as a,b,c.")
+        if not has_value and (not remaining or remaining[0].startswith("--")):
+            raise UserError(f"{flag} needs a value, as in {flag} VALUE.")
+        flags[flag[2:].replace("-", "_")] = value if has_value else remaining.pop(0)
+    return flags
+
+
+def config_of(args: Namespace) -> "Config":
+    from samevoice.config import load_config
+
+    return load_config(args.yaml, overrides(args.overrides))

@@ -1,0 +1,73 @@
+"""embed, verify and export."""
+
+import json
+from argparse import Namespace
+
+from samevoice.cli.arguments import (
+    MODEL_HELP,
+    Commands,
+    add_command,
+    add_hardware,
+    hardware_options,
+    path,
+)
+
+
+def add_commands(commands: Commands) -> None:
+    parser = add_command(commands, embed)
+    parser.add_argument("model", metavar="MODEL", help=MODEL_HELP)
+    parser.add_argument(
+        "audio", type=path, nargs="+", metavar="AUDIO", help="files, folders or a manifest"
+    )
+    parser.add_argument("--out", type=path, required=True, metavar="E.npz")
+    add_hardware(parser)
+
+    parser = add_command(commands, verify)
+    parser.add_argument("model", metavar="MODEL", help=MODEL_HELP)
+    parser.add_argument("recordings", type=path, nargs=2, metavar="AUDIO")
+    parser.add_argument("--threshold", type=float, help="instead of the model's own")
+    parser.add_argument("--json", action="store_true")
+    add_hardware(parser)
+
+    parser = add_command(commands, export)
+    parser.add_argument("model", metavar="MODEL", help=MODEL_HELP)
+    parser.add_argument("--out", type=path, required=True, metavar="DIR")
+    parser.add_argument("--onnx", action="store_true", help="add model.onnx")
+    parser.add_argument("--int8", action="store_true", help="add model.onnx and model.int8.onnx")
+    parser.add_argument("--projection", type=path, help="projection.npz from `samevoice bilingual`")
+    parser.add_argument(
+        "--manifest", type=path, help="held-out clips, to measure int8 and refit the threshold"
+    )
+    parser.add_argument(
+        "--license", default="other", help="the hub's name for the weights' licence"
+    )
+
+
+def embed(args: Namespace) -> None:
+    """Turn recordings into speaker embeddings."""
+    from samevoice.workflows.embed import embed
+
+    embed(args.model, args.audio, args.out, **hardware_options(args))
+
+
+def verify(args: Namespace) -> None:
+    """Say whether two recordings are of the same speaker."""
+    from samevoice.workflows.embed import verify
+
+    first, second = args.recordings
+    verdict = verify(args.model, first, second, args.threshold, **hardware_options(args))
+    if args.json:
+        print(json.dumps(verdict))
+    elif verdict["threshold"] is None:
+        print(f"score {verdict['score']:.4f} (the model has no threshold; give --threshold)")
+    else:
+        decision = "same speaker" if verdict["same_speaker"] else "different speakers"
+        threshold = f"threshold {verdict['threshold']:.4f}: {verdict['threshold_source']}"
+        print(f"score {verdict['score']:.4f}: {decision} ({threshold})")
+
+
+def export(args: Namespace) -> None:
+    """Write a folder that SpeechBrain loads and the Hugging Face hub accepts."""
+    from samevoice.workflows.export import export
+
+    export(args.model, args.out, args.onnx, args.int8, args.projection, args.manifest, args.license)

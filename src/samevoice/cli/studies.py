@@ -1,0 +1,5 @@
+from samevoice.cli.arguments import Commands
+
+
+def add_commands(commands: Commands) -> None:
+    pass

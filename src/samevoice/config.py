@@ -1,0 +1,213 @@
+"""Load an experiment's YAML: follow `extends`, apply overrides, and check every key."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import get_args, get_origin
+
+from pydantic import ValidationError
+from ruamel.yaml import YAMLError
+
+from samevoice.descriptions import Description, dump, parse, references, resolve, tag_of
+from samevoice.errors import UserError, suggestion
+from samevoice.settings import Settings
+from samevoice.storage import write_text
+from samevoice.tables import read_text
+
+_IN_WHEEL = Path(__file__).parent / "hparams"
+PACKAGED = _IN_WHEEL if _IN_WHEEL.is_dir() else Path(__file__).parents[2] / "hparams"
+COMMAND_LINE = "the command line"
+
+
+@dataclass(frozen=True)
+class Config:
+    """Top-level keys with their `!ref`s intact, and the file or flag that set each."""
+
+    name: str
+    values: dict[str, Description]
+    origins: dict[str, str]
+
+    def override(self, values: Mapping[str, Description], origin: str) -> "Config":
+        """Replace whole top-level keys. Each must be one that the code or another key uses."""
+        merged = replace(
+            self,
+            values=self.values | dict(values),
+            origins=self.origins | dict.fromkeys(values, origin),
+        )
+        used = merged.keys_in_use
+        for key, value in values.items():
+            if key not in used and not key.startswith("__"):
+                problem = "has no effect here" if key in self.values else "is not a known key"
+                raise UserError(f"{merged.place(key)}: '{key}' {problem}.{suggestion(key, used)}")
+            if key not in Settings.model_fields and not _fits(self.values.get(key), value):
+                raise UserError(
+                    f"{merged.place(key)}: '{key}' takes a value like {self.values[key]!r}, "
+                    f"not {value!r}."
+                )
+        return merged
+
+    @property
+    def keys_in_use(self) -> set[str]:
+        return {*Settings.model_fields, *references(self.values)}
+
+    def with_flags(self, flags: Mapping[str, str]) -> "Config":
+        values = {key: self._parse_flag(key, text) for key, text in flags.items()}
+        return self.override(values, COMMAND_LINE)
+
+    def _parse_flag(self, key: str, text: str) -> Description:
+        field = Settings.model_fields.get(key)
+        kind = field.annotation if field else type(self.values.get(key))
+        if get_origin(kind) is list and not text.startswith("["):
+            return [part.strip() for part in text.split(",") if part.strip()]
+        if str in (kind, *get_args(kind)) and get_origin(kind) not in (list, dict):
+            return None if text == "null" else text
+        if kind is bool:
+            return {"yes": True, "on": True, "no": False, "off": False}.get(
+                text.lower(), parse(text)
+            )
+        try:
+            return parse(text)
+        except YAMLError as error:
+            raise UserError(f"--{key}: '{text}' is not a YAML value.") from error
+
+    def place(self, key: str) -> str:
+        """Where a key was set, for a message."""
+        origin = self.origins.get(key, self.name)
+        if origin == COMMAND_LINE:
+            return f"--{key}"
+        if Path(origin).is_file():
+            for number, line in enumerate(read_text(Path(origin)).splitlines(), start=1):
+                if re.match(rf"{re.escape(key)}\s*:", line):
+                    return f"{origin}, line {number}"
+        return origin
+
+    def flattened(self) -> str:
+        """One YAML document that stock HyperPyYAML loads."""
+        return dump(self._in_dependency_order())
+
+    def _in_dependency_order(self) -> dict[str, Description]:
+        # The stock loader resolves from the top, so what a key refers to must stand above it.
+        ordered: dict[str, Description] = {}
+
+        def add(key: str, waiting: tuple[str, ...]) -> None:
+            for other in references(self.values[key]):
+                if other not in self.values:
+                    hint = suggestion(other, self.values)
+                    raise UserError(f"{self.place(key)}: there is no key <{other}>.{hint}")
+                if other in waiting:
+                    raise UserError(f"{self.place(key)}: <{other}> refers to itself.")
+                if other not in ordered:
+                    add(other, (*waiting, other))
+            ordered[key] = self.values[key]
+
+        for key in self.values:
+            add(key, (key,))
+        return ordered
+
+    @cached_property
+    def settings(self) -> Settings:
+        try:
+            resolved = resolve(self._in_dependency_order())
+        except (ValueError, TypeError, ArithmeticError, YAMLError) as error:
+            raise UserError(f"{self.name}: {error}") from error
+        try:
+            return Settings.model_validate(resolved)
+        except ValidationError as error:
+            first = error.errors()[0]
+            message = first["msg"].removeprefix("Value error, ")
+            if not first["loc"]:
+                raise UserError(f"{self.name}: {message}") from None
+            key = str(first["loc"][0])
+            found = f", not {resolved[key]!r}" if key in resolved else ""
+            raise UserError(f"{self.place(key)}: '{key}': {message}{found}.") from None
+
+    @property
+    def stages(self) -> list[Settings]:
+        """The settings of each stage of training: these, then these under `second_stage`."""
+        if not self.settings.second_stage:
+            return [self.settings]
+        changes = self.values["second_stage"]
+        return [
+            self.settings,
+            self.override(changes, f"{self.place('second_stage')}, second_stage").settings,
+        ]
+
+    def as_demo(self) -> "Config":
+        """Apply `demo_settings`, except where a flag or an extending file gave the key."""
+        own_file = self.origins.get("demo_settings")
+        shorter = {
+            key: value
+            for key, value in self.settings.demo_settings.items()
+            if self.origins.get(key, own_file) == own_file
+        }
+        return replace(self, values=self.values | shorter)
+
+
+def _fits(old: Description, new: Description) -> bool:
+    if old is None or tag_of(old) or tag_of(new):
+        return True
+    return type(new) is type(old) or (type(old) is float and type(new) is int)
+
+
+def load_config(yaml: str | Path, flags: Mapping[str, str] | None = None) -> Config:
+    """Read a file or a packaged name, with `flags` as typed on a command line."""
+    return load_configs([yaml], flags or {})[0]
+
+
+def load_configs(yamls: Sequence[str | Path], flags: Mapping[str, str]) -> list[Config]:
+    """Each file gets the flags that it has a use for. A flag that none can use is an error."""
+    loaded = [_load(find_yaml(str(yaml), Path()), ()) for yaml in yamls]
+    unused = set(flags).difference(*(config.keys_in_use for config in loaded))
+    configs = [
+        config.with_flags({k: v for k, v in flags.items() if k in config.keys_in_use | unused})
+        for config in loaded
+    ]
+    for config in configs:
+        _ = config.stages  # A wrong value is reported now, before any data is read.
+    return configs
+
+
+def find_yaml(name: str, beside: Path) -> Path:
+    packaged = {
+        path.relative_to(PACKAGED).with_suffix("").as_posix(): path
+        for path in PACKAGED.rglob("*.yaml")
+    }
+    path = beside / Path(name).expanduser()
+    bare = name.removesuffix(".yaml")
+    if path.is_file():
+        return path
+    if bare in packaged:
+        return packaged[bare]
+    hint = suggestion(Path(bare).name, packaged) or f" Packaged: {', '.join(sorted(packaged))}."
+    raise UserError(f"There is no file {path}, and no packaged experiment of that name.{hint}")
+
+
+def _load(path: Path, children: tuple[Path, ...]) -> Config:
+    if path.resolve() in children:
+        raise UserError(f"{path} extends itself.")
+    try:
+        values = parse(read_text(path))
+    except YAMLError as error:
+        cause = str(error).replace("<unicode string>", str(path)).split("\n\nTo suppress")[0]
+        raise UserError(f"{path} is not valid YAML: {cause}") from error
+    if not isinstance(values, dict) or not all(isinstance(key, str) for key in values):
+        raise UserError(f"{path} should hold 'key: value' lines.")
+    parent = Config(path.stem, {}, {})
+    if "extends" in values:
+        parent_path = find_yaml(str(values.pop("extends")), path.parent)
+        parent = _load(parent_path, (*children, path.resolve()))
+    elif misspelt := next((key for key in values if suggestion(key, ["extends"])), None):
+        if misspelt not in {*Settings.model_fields, *references(values)}:
+            raise UserError(f"{path}: '{misspelt}' is not a known key. Did you mean 'extends'?")
+    return replace(parent.override(values, str(path)), name=path.stem)
+
+
+def copy_packaged(folder: Path) -> int:
+    """Copy those packaged files that `folder` lacks, and count them."""
+    copies = {path: folder / path.relative_to(PACKAGED) for path in PACKAGED.rglob("*.yaml")}
+    new = {path: copy for path, copy in copies.items() if not copy.exists()}
+    for path, copy in new.items():
+        write_text(copy, read_text(path))
+    return len(new)

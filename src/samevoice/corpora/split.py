@@ -1,0 +1,69 @@
+"""Divide a corpus's speakers among training, validation and test, with none in two parts."""
+
+import polars as pl
+
+from samevoice.errors import UserError, some_of
+from samevoice.manifest import alternating_genders, first_of_each_speaker, shuffled
+from samevoice.settings import DataSettings
+from samevoice.trials import Trials
+
+HELD_OUT_CLIPS_PER_SPEAKER = 30
+FEWEST_HELD_OUT = 2
+# With fewer, a validation EER says little, so take this many where the corpus can spare them.
+USEFUL_HELD_OUT = 6
+
+
+def split_corpus(
+    clips: pl.DataFrame, trial_lists: dict[str, Trials], settings: DataSettings
+) -> pl.DataFrame:
+    """The clips that a run uses, with `split` set to `train`, `valid` or `test`."""
+    may_train = pl.col("split").is_null() | (pl.col("split") == "train")
+    if trial_lists:
+        listed = pl.concat([trials.ids for trials in trial_lists.values()])
+        test = clips.filter(pl.col("ID").is_in(listed.implode()))
+    elif (clips["split"] == "test").any():
+        test = clips.filter(pl.col("split") == "test")
+    else:
+        test = _hold_out(clips.filter(may_train), settings.test_share, settings, "test")
+
+    barred = pl.concat([test, clips.filter(pl.col("split") == "test")])
+    others = clips.join(barred, on="spk_id", how="anti", maintain_order="left")
+    valid = others.filter(pl.col("split").is_in(["valid", "validation", "dev"]))
+    if valid.is_empty() and settings.valid_share > 0:
+        valid = _hold_out(others.filter(may_train), settings.valid_share, settings, "validation")
+    train = others.filter(may_train).join(valid, on="spk_id", how="anti", maintain_order="left")
+    if train["spk_id"].n_unique() < 2:
+        raise UserError(
+            f"Of {clips['spk_id'].n_unique()} speakers, fewer than 2 are left for training once "
+            "those of the trials and of validation are set aside."
+        )
+    parts = {"train": train, "valid": valid, "test": test}
+    used = pl.concat(part.with_columns(split=pl.lit(name)) for name, part in parts.items())
+    _refuse_shared_audio(used)
+    return used
+
+
+def _hold_out(clips: pl.DataFrame, share: float, settings: DataSettings, use: str) -> pl.DataFrame:
+    speakers = clips.group_by("spk_id").agg(pl.col("gender").first(), clips=pl.len())
+    wanted = max(round(share * len(speakers)), min(USEFUL_HELD_OUT, len(speakers) // 4))
+    wanted = max(FEWEST_HELD_OUT, min(wanted, settings.max_held_out_speakers))
+    eligible = shuffled(speakers.filter(pl.col("clips") > 1), "spk_id", settings.split_seed, use)
+    if len(eligible) < FEWEST_HELD_OUT or len(speakers) < wanted + 2:
+        raise UserError(
+            f"Too few speakers: {len(speakers)} are left, {len(eligible)} of them with several "
+            f"clips, and {use} needs {wanted} such speakers beside 2 for training. Test speakers "
+            "are never trained on. With --valid_share 0 no validation speakers are set aside."
+        )
+    chosen = clips.join(alternating_genders(eligible).head(wanted), on="spk_id", how="semi")
+    chosen = shuffled(chosen, "ID", settings.split_seed)
+    return first_of_each_speaker(chosen, HELD_OUT_CLIPS_PER_SPEAKER).sort("ID")
+
+
+def _refuse_shared_audio(clips: pl.DataFrame) -> None:
+    audio, is_train = ["wav", "start", "stop"], pl.col("split") == "train"
+    shared = clips.filter(~is_train).join(clips.filter(is_train), audio, "semi", nulls_equal=True)
+    if not shared.is_empty():
+        raise UserError(
+            f"{some_of(shared['wav'])}: listed under a training speaker and under a held-out "
+            "one. Give each clip one speaker."
+        )

@@ -1,0 +1,22 @@
+"""A CSV with a row for each clip: `wav`, `spk_id`, and any other manifest columns."""
+
+from pathlib import Path
+
+from samevoice.corpora.corpus import Corpus
+from samevoice.corpora.folders import trial_list_in
+from samevoice.errors import UserError, some_of
+from samevoice.manifest import read_manifest
+
+
+def read(place: Path) -> Corpus:
+    path = _find_table(place) if place.is_dir() else place
+    return Corpus(read_manifest(path), trial_list_in(path.parent))
+
+
+def _find_table(folder: Path) -> Path:
+    tables = [path for path in folder.iterdir() if path.suffix.lower() in (".csv", ".tsv")]
+    tables = [path for path in tables if path.stem.lower() == "manifest"] or tables
+    if len(tables) != 1:
+        found = some_of(sorted(path.name for path in tables)) or "no CSV file"
+        raise UserError(f"{folder} holds {found}. Give the table itself, or name it manifest.csv.")
+    return tables[0]

@@ -1,0 +1,26 @@
+"""TidyVoice: `SPEAKER/LANGUAGE/clip.wav`, alone or below `TidyVoiceX_Train` and `TidyVoiceX_Dev`."""
+
+from pathlib import Path
+
+import polars as pl
+
+from samevoice.corpora.corpus import Corpus, audio_tree, files_near_top
+from samevoice.manifest import as_manifest
+
+
+def read(folder: Path) -> Corpus:
+    parts = pl.col("parts")
+    part_name = parts.list.get(-4, null_on_oob=True).fill_null("")
+    is_test = part_name.str.contains(r"(?i)(^|_)(dev|test|eval\w*)$")
+    clips = audio_tree(folder, 3, "SPEAKER/LANGUAGE/clip").with_columns(
+        ID=parts.list.tail(3).list.join("/"),
+        spk_id=parts.list.get(-3),
+        language=parts.list.get(-2),
+        split=pl.when(is_test).then(pl.lit("test")),
+    )
+    lists = {
+        path.stem: path
+        for path in files_near_top(folder)
+        if "trial" in path.name.lower() and path.suffix.lower() in ("", ".txt")
+    }
+    return Corpus(as_manifest(clips.drop("parts"), folder), lists)

@@ -1,0 +1,155 @@
+"""Embedding files: our npz, and Kaldi's ark and scp from other toolkits."""
+
+import re
+import struct
+import zipfile
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from samevoice.errors import UserError, some_of
+from samevoice.storage import FORMAT_VERSION, atomic, check_version
+from samevoice.tables import read_list
+from samevoice.trials import Rows
+
+Vectors = NDArray[np.float32]
+
+# What an npz may say of its clips beside their ids, and the manifest columns these come from.
+DETAILS = {"speakers": "spk_id", "durations": "duration", "languages": "language"}
+
+
+@dataclass(frozen=True)
+class Embeddings:
+    """One vector for each row of `clips`, which has `ID` and any other manifest columns."""
+
+    clips: pl.DataFrame
+    vectors: Vectors
+
+    def __len__(self) -> int:
+        return len(self.vectors)
+
+    @property
+    def ids(self) -> pl.Series:
+        return self.clips["ID"]
+
+    def column(self, name: str) -> pl.Series | None:
+        """A column of `clips`, if it is known for every clip."""
+        known = name in self.clips.columns and not self.clips[name].has_nulls()
+        return self.clips[name] if known else None
+
+    def take(self, rows: Rows) -> "Embeddings":
+        return Embeddings(self.clips[rows], self.vectors[rows])
+
+
+def unit(vectors: NDArray[np.floating]) -> Vectors:
+    lengths = np.sqrt(np.einsum("...i,...i", vectors, vectors))[..., None]
+    return (vectors / np.maximum(lengths, np.finfo(np.float32).tiny)).astype(np.float32, copy=False)
+
+
+def group_means(vectors: NDArray[np.floating], groups: Rows) -> NDArray[np.floating]:
+    """The mean vector of each group, for groups numbered from 0."""
+    order, counts = np.argsort(groups, kind="stable"), np.bincount(groups)
+    return np.add.reduceat(vectors[order], np.cumsum(counts) - counts) / counts[:, None]
+
+
+def numbered(names: pl.Series) -> Rows:
+    """Names as numbers from 0, in sorted order."""
+    return names.rank("dense").to_numpy().astype(np.int32) - 1
+
+
+def write_embeddings(path: Path, embeddings: Embeddings) -> None:
+    arrays = {"embeddings": embeddings.vectors, "format_version": np.array(FORMAT_VERSION)}
+    for name, column in {"ids": "ID", **DETAILS}.items():
+        if (values := embeddings.column(column)) is not None:
+            arrays[name] = np.array(values.to_list())
+    with atomic(path) as partial, partial.open("wb") as file:
+        np.savez(file, allow_pickle=False, **arrays)
+
+
+def read_embeddings(path: Path) -> Embeddings:
+    if not path.is_file():
+        raise UserError(f"There is no file {path}.")
+    read = {".ark": _read_ark, ".scp": _read_scp}.get(path.suffix.lower(), _read_npz)
+    try:
+        embeddings = read(path)
+    except (
+        ValueError,
+        TypeError,
+        EOFError,
+        AssertionError,
+        RuntimeError,
+        struct.error,
+        zipfile.BadZipFile,
+        pl.exceptions.PolarsError,
+    ) as error:
+        raise UserError(
+            f"{path} cannot be read as embeddings: expected a Kaldi ark or scp of vectors, or an "
+            f"npz of plain arrays 'ids' and 'embeddings', without pickles ({error})."
+        ) from error
+    ids, vectors = embeddings.ids, embeddings.vectors
+    if vectors.ndim != 2 or len(vectors) != len(ids) or not vectors.size:
+        raise UserError(f"{path} has {len(ids):,} ids for embeddings of shape {vectors.shape}.")
+    if len(repeated := ids.filter(ids.is_duplicated()).unique(maintain_order=True)):
+        raise UserError(f"{path}: ids must be unique, but {some_of(repeated)} repeat.")
+    energy = np.einsum("ij,ij->i", vectors, vectors)
+    if len(broken := ids.filter(~np.isfinite(energy) | (energy == 0))):
+        raise UserError(f"{path}: the embeddings of {some_of(broken)} are zero, NaN or infinite.")
+    return embeddings
+
+
+def _read_npz(path: Path) -> Embeddings:
+    with np.load(path, allow_pickle=False) as arrays:
+        if not {"ids", "embeddings"} <= set(arrays):
+            raise ValueError(f"it holds {some_of(arrays)}")
+        check_version(int(arrays.get("format_version", FORMAT_VERSION)), path)
+        columns = {
+            column: arrays[name].astype(float if column == "duration" else str).tolist()
+            for name, column in {"ids": "ID", **DETAILS}.items()
+            if name in arrays
+        }
+        vectors = arrays["embeddings"].astype(np.float32, copy=False)
+    is_speechbrain_shape = vectors.ndim == 3 and vectors.shape[1] == 1
+    return Embeddings(pl.DataFrame(columns), vectors[:, 0] if is_speechbrain_shape else vectors)
+
+
+def _read_ark(path: Path) -> Embeddings:
+    from kaldiio.matio import read_token
+
+    ids, vectors = [], []
+    with path.open("rb") as ark:
+        while key := read_token(ark):
+            ids.append(key.strip())
+            vectors.append(_read_kaldi_vector(ark))
+    return Embeddings(pl.DataFrame({"ID": ids}), np.array(vectors, np.float32))
+
+
+def _read_scp(path: Path) -> Embeddings:
+    entries = pl.concat(read_list(path, (2,), "'id file.ark:offset' (commands are never run)"))
+    vectors = []
+    with ExitStack() as stack:
+        arks: dict[str, BinaryIO] = {}
+        for place, line in entries.drop("0").iter_rows():
+            if not (match := re.fullmatch(r"(.+):(\d+)", place)):
+                raise UserError(f"{path}, line {line}: expected 'file.ark:offset', not '{place}'.")
+            name = match[1]
+            if name not in arks:
+                places = (Path(name), path.parent / name, path.parent / Path(name).name)
+                found = next((ark for ark in places if ark.is_file()), places[0])
+                arks[name] = stack.enter_context(found.open("rb"))
+            arks[name].seek(int(match[2]))
+            vectors.append(_read_kaldi_vector(arks[name]))
+    return Embeddings(entries.select(ID="0"), np.array(vectors, np.float32))
+
+
+def _read_kaldi_vector(ark: BinaryIO) -> Vectors:
+    # kaldiio's own entry points would also unpickle entries and run commands.
+    from kaldiio.matio import read_ascii_mat, read_matrix_or_vector
+
+    is_binary = ark.read(2) == b"\0B"
+    ark.seek(-2, 1)
+    return np.squeeze(read_matrix_or_vector(ark) if is_binary else read_ascii_mat(ark))

@@ -1,0 +1,1 @@
+"""Use a trained encoder: load it, embed with it, export it."""

@@ -1,0 +1,148 @@
+"""Clips to embeddings, in batches of like length. A clip's vector never depends on its batch."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+import polars as pl
+import torch
+from tqdm import tqdm
+
+from samevoice import ranks
+from samevoice.audio import FULL_SCALE, SAMPLE_RATE, SHORTEST_SECONDS, Samples, read_clips
+from samevoice.augment.speed import change_speed
+from samevoice.embeddings import Embeddings, Vectors, unit
+from samevoice.errors import UserError
+from samevoice.hardware import Hardware
+from samevoice.inference.model import Model
+from samevoice.manifest import recordings
+from samevoice.packing import PackedAudio, with_file_stamps
+from samevoice.parallel import in_parallel
+
+SECONDS_PER_BATCH = {"cpu": 24, "cuda": 400}
+LEAST_FILL = {"cpu": 0.9, "cuda": 0.7}
+# What is held in memory at once, to be sorted by length.
+SAMPLES_PER_ROUND = 3600 * SAMPLE_RATE
+FILE_BYTES_PER_ROUND = 1 << 25
+TRIM_FRAME = 512
+
+
+@dataclass(frozen=True)
+class Embedder:
+    """Without a `batch_size`, batches hold a fixed amount of audio."""
+
+    model: Model
+    hardware: Hardware
+    batch_size: int | None = None
+
+    def embed_files(self, clips: pl.DataFrame) -> Embeddings:
+        """Embed the rows of a manifest straight from their files."""
+        # Files that cannot be there are named before the long work starts.
+        sizes = with_file_stamps(clips)["file_bytes"]
+        if (sizes < 0).any():
+            raise UserError(f"There is no file {clips['wav'].filter(sizes < 0)[0]}.")
+        rounds = (sizes * clips["wav"].is_first_distinct()).cum_sum() // FILE_BYTES_PER_ROUND
+        vectors, durations = [], list[float]()
+        with tqdm(total=len(clips), desc="Embedding", unit="clip", disable=None) as bar:
+            for part in clips.with_columns(_round=rounds).partition_by("_round"):
+                decoded = list(chain.from_iterable(in_parallel(read_clips, list(recordings(part)))))
+                problems = [
+                    f"{wav} cannot be used: {clip}."
+                    for wav, clip in zip(part["wav"], decoded, strict=True)
+                    if isinstance(clip, str)
+                ]
+                if problems:
+                    raise UserError("\n".join(problems[:20]))
+                vectors.append(self.embed([c for c in decoded if not isinstance(c, str)], bar))
+                durations += (len(clip) / SAMPLE_RATE for clip in decoded)
+        return Embeddings(
+            clips.with_columns(duration=pl.Series(durations)), np.concatenate(vectors)
+        )
+
+    def embed_packed(self, audio: PackedAudio, title: str | None = None) -> Vectors:
+        """Under torchrun each rank embeds a share, and all get the whole."""
+        shares = np.array_split(np.arange(len(audio)), ranks.count())
+        rows, vectors = shares[ranks.rank()], []
+        rounds = np.cumsum(audio.lengths[rows]) // SAMPLES_PER_ROUND
+        hidden = None if title and ranks.rank() == 0 else True
+        with tqdm(total=len(rows), desc=title, unit="clip", disable=hidden) as bar:
+            for number in np.unique(rounds):
+                vectors.append(self.embed([audio[row] for row in rows[rounds == number]], bar))
+        return np.concatenate(list(chain.from_iterable(ranks.gather(vectors))))
+
+    def embed(self, clips: Sequence[Samples], bar: tqdm | None = None) -> Vectors:
+        """One vector for each clip of 16 kHz samples.
+
+        A clip longer than `max_clip_seconds` is cut into equal pieces. The directions of its
+        pieces and speeds are averaged, and so are their lengths.
+        """
+        split = [self._pieces(clip) for clip in clips]
+        pieces = list(chain.from_iterable(split))
+        owners = np.repeat(np.arange(len(clips)), [len(parts) for parts in split])
+        batches = list(self._batches([len(piece) for piece in pieces]))
+        last_pieces = np.append(np.diff(owners) > 0, True)
+
+        self.model.encoder.to(self.hardware.device).eval()
+        outputs = []
+        with torch.no_grad(), self.hardware.autocast(cache_weights=True):
+            for batch in batches:
+                outputs.append(self._embed_batch([pieces[row] for row in batch]))
+                if bar is not None:
+                    bar.update(int(last_pieces[batch].sum()))
+        vectors = torch.cat(outputs).cpu().numpy()[np.argsort(np.concatenate(batches))]
+        if not np.isfinite(vectors).all():
+            raise UserError("The model gave embeddings that are not finite. Try --precision fp32.")
+
+        starts, counts = np.searchsorted(owners, np.arange(len(clips))), np.bincount(owners)
+        directions = unit(np.add.reduceat(unit(vectors).sum(axis=1), starts))
+        lengths = np.add.reduceat(np.linalg.norm(vectors, axis=2).mean(axis=1), starts) / counts
+        return directions * lengths[:, None].astype(np.float32)
+
+    def _pieces(self, clip: Samples) -> list[Samples]:
+        options = self.model.options
+        if options.trim_db is not None:
+            clip = trim(clip, options.trim_db)
+        return np.array_split(clip, -(-len(clip) // int(options.max_clip_seconds * SAMPLE_RATE)))
+
+    def _batches(self, lengths: list[int]) -> Iterator[list[int]]:
+        kind = self.hardware.device.type
+        fill = LEAST_FILL[kind] if self.model.encoder.exact_under_padding else 1
+        batch: list[int] = []
+        for row in np.argsort(lengths, kind="stable")[::-1].tolist():
+            if batch:
+                longest = lengths[batch[0]]
+                most = self.batch_size or SECONDS_PER_BATCH[kind] * SAMPLE_RATE // longest
+                if len(batch) >= most or lengths[row] < fill * longest:
+                    yield batch
+                    batch = []
+            batch.append(row)
+        yield batch
+
+    def _embed_batch(self, pieces: list[Samples]) -> torch.Tensor:
+        """(pieces, speeds, size)"""
+        counts = np.array([len(piece) for piece in pieces])
+        padded = np.zeros((len(pieces), counts.max()), np.int16)
+        for row, piece in zip(padded, pieces, strict=True):
+            row[: len(piece)] = piece
+        waves, vectors = self.hardware.put(padded) / FULL_SCALE, []
+        for speed in self.model.options.embedding_speeds:
+            changed_counts = (counts / speed).astype(int)
+            with torch.autocast(waves.device.type, enabled=False):
+                changed = change_speed(waves, speed)[:, : changed_counts.max()]
+            lengths = None
+            if counts.min() < counts.max():
+                lengths = self.hardware.put(changed_counts)
+                time = torch.arange(changed.shape[1], device=waves.device)
+                changed = changed * (time < lengths[:, None])
+            vectors.append(self.model.encoder(changed, lengths))
+        return torch.stack(vectors, dim=1)
+
+
+def trim(clip: Samples, decibels: float) -> Samples:
+    """Cut the edges that lie this far below the loudest frame."""
+    frames = clip[: len(clip) // TRIM_FRAME * TRIM_FRAME].reshape(-1, TRIM_FRAME)
+    energy = np.einsum("ij,ij->i", frames, frames, dtype=np.float64)
+    loud = np.flatnonzero(energy >= energy.max() * 10 ** (-decibels / 10))
+    trimmed = clip[loud[0] * TRIM_FRAME : (loud[-1] + 1) * TRIM_FRAME]
+    return trimmed if len(trimmed) >= SHORTEST_SECONDS * SAMPLE_RATE else clip

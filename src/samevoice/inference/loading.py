@@ -1,0 +1,43 @@
+"""Find out what a MODEL argument names, and load it."""
+
+import re
+from pathlib import Path
+
+from samevoice.errors import UserError
+from samevoice.inference.model import RECORD, Model
+from samevoice.inference.stock import HYPERPARAMS, read_stock_model
+
+
+def load_model(name: str | Path) -> Model:
+    """A run's output folder, an exported folder, a SpeechBrain folder, or a name on the hub."""
+    folder = Path(name).expanduser()
+    is_hub_name = re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", str(name)) and not folder.parent.is_dir()
+    if is_hub_name:
+        folder = _download(str(name))
+    for place in (folder, folder / "model"):
+        if (place / RECORD).is_file():
+            return Model.read(place)
+    if (
+        (folder / "log.txt").is_file()
+        and (folder / HYPERPARAMS).is_file()
+        and not any(folder.glob("*.ckpt"))
+    ):
+        raise UserError(f"The run in {folder} has no model yet. Run its train stage to the end.")
+    if (folder / HYPERPARAMS).is_file():
+        return read_stock_model(folder, str(name))
+    raise UserError(
+        f"{name} is not a model. Give a run's output folder, an exported folder, a SpeechBrain "
+        f"folder with {HYPERPARAMS}, or a hub name."
+    )
+
+
+def _download(name: str) -> Path:
+    from huggingface_hub import snapshot_download
+
+    try:
+        return Path(snapshot_download(name, allow_patterns=["*.json", "*.yaml", "*.ckpt"]))
+    except (OSError, ValueError) as error:
+        raise UserError(
+            f"There is no folder {name}, and no such model could be fetched from huggingface.co "
+            f"({str(error).splitlines()[0]})."
+        ) from error

@@ -1,0 +1,51 @@
+"""A model: an encoder with all that is needed to use it, and the folder that holds both."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from samevoice.descriptions import Description, arguments_of, build, tag_of
+from samevoice.models.encoder import SpeakerEncoder
+from samevoice.settings import EmbeddingSettings
+from samevoice.storage import read_record, write_record
+from samevoice.weights import load_into, load_tensors, save_tensors, weights_of
+
+RECORD, WEIGHTS = "model.json", "embedding_model.ckpt"
+
+
+@dataclass(frozen=True)
+class Model:
+    """`network` describes the encoder's arguments; `about` is what its model card says."""
+
+    encoder: SpeakerEncoder
+    network: dict[str, Description]
+    options: EmbeddingSettings = field(default_factory=EmbeddingSettings)
+    threshold: float | None = None
+    about: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def build(cls, network: dict[str, Description], **details: Any) -> "Model":
+        parts = {name: build(described) for name, described in network.items()}
+        saved = dict(network)
+        for name, part in parts.items():
+            if hasattr(part, "saved_arguments"):
+                arguments = arguments_of(network[name]) | part.saved_arguments()
+                saved[name] = {tag_of(network[name]): arguments}
+        return cls(SpeakerEncoder(**parts), saved, **details)
+
+    @classmethod
+    def read(cls, folder: Path) -> "Model":
+        record = read_record(folder / RECORD)
+        model = cls.build(**record | {"options": EmbeddingSettings(**record["options"])})
+        load_into(model.encoder, load_tensors(folder / WEIGHTS), folder)
+        return model
+
+    def write(self, folder: Path) -> None:
+        save_tensors(folder / WEIGHTS, weights_of(self.encoder))
+        # The record comes last, so a folder that has one is whole.
+        record = {"network": self.network, "options": self.options.model_dump()}
+        write_record(folder / RECORD, record | {"threshold": self.threshold, "about": self.about})
+
+    @property
+    def parameter_count(self) -> int:
+        return sum(parameter.numel() for parameter in self.encoder.parameters())

@@ -1,0 +1,40 @@
+"""Give bare ids, such as another toolkit's, their speakers, languages and durations."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import polars as pl
+
+from samevoice.errors import UserError, some_of
+from samevoice.manifest import read_manifest
+from samevoice.tables import read_list
+from samevoice.trials import match_ids
+
+LABELS = {"spk_id": pl.String, "language": pl.String, "duration": pl.Float64}
+
+
+def read_labels(paths: Sequence[Path]) -> pl.DataFrame:
+    """Read manifests, or Kaldi's `utt2spk` where a file's name says that it is one."""
+    parts = [pl.DataFrame(schema={"ID": pl.String, **LABELS})]
+    for path in paths:
+        if "utt2spk" in path.name.lower():
+            parts.append(
+                pl.concat(read_list(path, (2,), "'id speaker'")).select(ID="0", spk_id="1")
+            )
+        else:
+            parts.append(read_manifest(path, required=("spk_id",)).select("ID", *LABELS))
+    return pl.concat(parts, how="diagonal").unique("ID", keep="first", maintain_order=True)
+
+
+def with_labels(clips: pl.DataFrame, labels: pl.DataFrame, required: bool = False) -> pl.DataFrame:
+    """`labels` wins over what `clips` already says."""
+    if labels.is_empty():
+        return clips
+    rows = match_ids(clips["ID"], labels["ID"])
+    if required and rows.has_nulls():
+        raise UserError(f"The manifest lacks {some_of(clips['ID'].filter(rows.is_null()))}.")
+    found = {name: labels[name].gather(rows) for name in LABELS}
+    return clips.with_columns(
+        values.fill_null(clips[name]) if name in clips.columns else values
+        for name, values in found.items()
+    )

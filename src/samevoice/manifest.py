@@ -1,0 +1,136 @@
+"""The manifest: one row a clip, the same table for every corpus."""
+
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from samevoice.audio import SAMPLE_RATE, Recording
+from samevoice.errors import UserError, some_of
+from samevoice.storage import atomic
+from samevoice.tables import LINE, parse_numbers, read_table, refuse_empty, refuse_rows
+
+COLUMNS = {
+    "ID": pl.String,
+    "wav": pl.String,
+    "duration": pl.Float64,
+    "spk_id": pl.String,
+    "language": pl.String,
+    "gender": pl.String,
+}
+# A clip's place in its file, in samples at 16 kHz, and the part of the corpus it belongs to.
+FURTHER_COLUMNS = {"start": pl.Int64, "stop": pl.Int64, "split": pl.String}
+ALIASES = (
+    dict.fromkeys(("speaker", "speaker_id", "spk"), "spk_id")
+    | dict.fromkeys(("path", "file", "filename", "audio"), "wav")
+    | {"utt_id": "ID", "lang": "language", "locale": "language", "sex": "gender"}
+)
+GENDERS = dict.fromkeys(("f", "female", "female_feminine"), "female") | dict.fromkeys(
+    ("m", "male", "male_masculine"), "male"
+)
+
+
+def as_manifest(clips: pl.DataFrame, source: Path) -> pl.DataFrame:
+    """Give a reader's table every column, unique IDs, and one gender a speaker."""
+    if clips.is_empty():
+        raise UserError(f"{source} lists no clips.")
+    known = COLUMNS | FURTHER_COLUMNS
+    clips = clips.select(
+        *(
+            (pl.col(name) if name in clips.columns else pl.lit(None)).cast(kind).alias(name)
+            for name, kind in known.items()
+        ),
+        pl.exclude(*known, LINE),
+    )
+    if clips["ID"].n_unique() < len(clips):
+        repeated = clips.filter(pl.col("ID").is_duplicated())["ID"].unique(maintain_order=True)
+        raise UserError(f"{source}: clip IDs must be unique, but {some_of(repeated)} repeat.")
+    stated = pl.col("gender").str.to_lowercase().replace_strict(GENDERS, default=None)
+    agreed = pl.when(pl.col("gender").min() == pl.col("gender").max()).then(pl.col("gender").min())
+    clips = clips.with_columns(gender=stated.cast(pl.String))
+    return clips.with_columns(
+        gender=agreed.over("spk_id"), split=pl.col("split").str.to_lowercase()
+    )
+
+
+def read_manifest(path: Path, required: tuple[str, ...] = ("wav", "spk_id")) -> pl.DataFrame:
+    """Read a manifest, or any table of clips. Relative paths start at the table's folder."""
+    optional = [*COLUMNS, *FURTHER_COLUMNS, "end"]
+    clips = read_table(path, required, optional, aliases=ALIASES, keep_others=True)
+    if "ID" not in clips.columns:
+        if "wav" not in clips.columns:
+            raise UserError(f"{path} needs a column named ID or wav.")
+        clips = clips.with_columns(ID="wav")
+    refuse_empty(path, clips, "ID", *required)
+    clips = _spans_in_samples(path, parse_numbers(path, clips, "duration", "start", "stop", "end"))
+    if "wav" in clips.columns:
+        clips = clips.with_columns(wav=under(path.parent, pl.col("wav")))
+    return as_manifest(clips, path)
+
+
+def _spans_in_samples(path: Path, clips: pl.DataFrame) -> pl.DataFrame:
+    bounds = {"start", "stop", "end"} & set(clips.columns)
+    if not bounds:
+        return clips
+    if bounds == {"start", "end"}:
+        in_samples = (pl.col("start", "end") * SAMPLE_RATE).round()
+        clips = clips.with_columns(in_samples).rename({"end": "stop"})
+    elif bounds != {"start", "stop"}:
+        raise UserError(f"{path}: give start and stop in samples, or start and end in seconds.")
+    start, stop = pl.col("start"), pl.col("stop")
+    problem = "start and stop count samples; for seconds, name the columns start and end"
+    refuse_rows(path, clips, (start % 1 != 0) | (stop % 1 != 0), problem)
+    refuse_rows(path, clips, (start < 0) | (stop <= start), "the clip ends before it starts")
+    return clips
+
+
+def under(folder: Path, paths: pl.Expr) -> pl.Expr:
+    """Paths made absolute, starting from `folder`."""
+    paths = paths.str.replace_all("\\", "/", literal=True)
+    joined = pl.lit(f"{folder.resolve()}/") + paths
+    return pl.when(paths.str.starts_with("/")).then(paths).otherwise(joined)
+
+
+def write_manifest(path: Path, clips: pl.DataFrame) -> None:
+    unused = [name for name in FURTHER_COLUMNS if clips[name].null_count() == len(clips)]
+    with atomic(path) as partial:
+        clips.drop(unused).write_csv(partial)
+
+
+def recordings(clips: pl.DataFrame, is_response: bool = False) -> Iterator[Recording]:
+    """The clips in their order, with neighbours from one file joined so that it is read once."""
+    runs = clips.group_by(pl.col("wav").rle_id().alias("run"), maintain_order=True)
+    for _, wav, starts, stops in runs.agg(pl.col("wav").first(), "start", "stop").iter_rows():
+        yield Recording(wav, list(zip(starts, stops, strict=True)), is_response)
+
+
+def name_hashes(names: pl.Series) -> NDArray[np.uint64]:
+    """A number for each name that no library version or other row can change."""
+    return np.fromiter((zlib.crc32(name.encode()) for name in names), np.uint64, len(names))
+
+
+def lottery(hashes: NDArray[np.uint64], *salt: object) -> NDArray[np.uint64]:
+    """A seeded ticket for each hash. Sorting by it shuffles, and new rows move no old ones."""
+    key = np.uint64(zlib.crc32(repr(salt).encode()))
+    mixed = hashes | (key << np.uint64(32))
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):  # SplitMix64
+        mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(factor)
+    return mixed ^ (mixed >> np.uint64(31))
+
+
+def shuffled(table: pl.DataFrame, column: str, *salt: object) -> pl.DataFrame:
+    tickets = pl.Series(lottery(name_hashes(table[column]), *salt))
+    return table.sort(tickets, column)
+
+
+def first_of_each_speaker(clips: pl.DataFrame, count: int | pl.Expr) -> pl.DataFrame:
+    return clips.filter(pl.int_range(pl.len()).over("spk_id") < count)
+
+
+def alternating_genders(speakers: pl.DataFrame) -> pl.DataFrame:
+    """Reorder so that every head of the table is balanced as far as it can be."""
+    turn = pl.int_range(pl.len()).over("gender")
+    return speakers.sort(pl.col("gender").is_null(), turn, maintain_order=True)

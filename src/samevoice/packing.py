@@ -1,0 +1,174 @@
+"""Packed audio: each clip decoded once into 16-bit shards, to be cropped at random.
+
+A shard is `NAME.pcm`, raw samples, and `NAME.parquet`, its index, which is written last. Clips are
+looked up by file, size, time and span, so a stopped packing continues, new clips are added, and a
+changed file is decoded again.
+"""
+
+import functools
+import hashlib
+import io
+import os
+import shutil
+import zlib
+from collections.abc import Callable, Iterator
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from tqdm import tqdm
+
+from samevoice.audio import SAMPLE_RATE, Recording, Samples, read_clips
+from samevoice.errors import UserError
+from samevoice.manifest import recordings
+from samevoice.parallel import in_parallel
+from samevoice.storage import atomic, fingerprint, locked, read_record, write_record
+
+Reader = Callable[[Recording], list[Samples | str]]
+
+KEY = ["wav", "start", "stop", "file_bytes", "file_time"]
+PLACE = {
+    "shard": pl.String,
+    "offset": pl.Int64,
+    "samples": pl.Int64,
+    "checksum": pl.Int64,
+    "reason": pl.String,
+}
+# A kill loses at most one shard, and training keeps every shard open.
+MOST_SHARDS = 200
+FEWEST_CLIPS_IN_SHARD = 500
+CLIPS_TO_ESTIMATE_SIZE = 50
+
+
+def pack(
+    clips: pl.DataFrame, folder: Path, reader: Reader = read_clips, is_response: bool = False
+) -> pl.DataFrame:
+    """Decode those clips that `folder` lacks. Returns all, with the columns of `PLACE` added.
+
+    An unusable clip has a `reason` and no samples.
+    """
+    if (folder / "pack.json").exists():
+        read_record(folder / "pack.json")
+    else:
+        write_record(folder / "pack.json", {"sample_rate": SAMPLE_RATE})
+    clips = with_file_stamps(clips.drop(*PLACE, strict=False))
+    index = _read_index(folder, clips)
+    wanted = clips.select(KEY).unique()
+    new = wanted.join(index, on=KEY, how="anti", nulls_equal=True).sort(KEY)
+    if not new.is_empty():
+        _check_free_space(new, folder)
+        size = max(FEWEST_CLIPS_IN_SHARD, -(-len(new) // MOST_SHARDS))
+        bar = tqdm(total=len(new), desc=f"Packing {folder.name}", unit="clip", disable=None)
+        with locked(folder), bar:
+            for part in new.iter_slices(size):
+                decoded = in_parallel(reader, list(recordings(part, is_response)))
+                _write_shard(folder, part, chain.from_iterable(decoded), bar)
+        index = _read_index(folder, clips)
+    packed = clips.join(index, on=KEY, how="left", nulls_equal=True, maintain_order="left")
+    return packed.drop("file_bytes", "file_time").with_columns(
+        duration=pl.col("samples") / SAMPLE_RATE
+    )
+
+
+def with_file_stamps(clips: pl.DataFrame) -> pl.DataFrame:
+    def stamp(wav: str) -> tuple[int, int]:
+        try:
+            status = os.stat(wav)  # noqa: PTH116 (Path is three times slower, over a million files)
+        except OSError:
+            return -1, -1
+        return status.st_size, status.st_mtime_ns
+
+    stamps = np.fromiter(map(stamp, clips["wav"]), np.dtype((np.int64, 2)), len(clips))
+    return clips.with_columns(file_bytes=stamps[:, 0], file_time=stamps[:, 1])
+
+
+def _read_index(folder: Path, clips: pl.DataFrame) -> pl.DataFrame:
+    parts = [pl.DataFrame(schema={**clips.select(KEY).schema, **PLACE})]
+    for path in sorted(folder.glob("[!.]*.parquet")):
+        part, shard = pl.read_parquet(path, glob=False), path.with_suffix(".pcm")
+        if shard.exists() and shard.stat().st_size == 2 * part["samples"].sum():
+            parts.append(part)
+    return pl.concat(parts).unique(KEY, keep="first", maintain_order=True)
+
+
+def _check_free_space(clips: pl.DataFrame, folder: Path) -> None:
+    if len(clips) < 2 * FEWEST_CLIPS_IN_SHARD:
+        return
+    files = clips.filter(pl.col("stop").is_null())
+    samples = float((clips["stop"] - clips["start"].fill_null(0)).sum())
+    if not files.is_empty():
+        some = files.gather_every(max(1, len(files) // CLIPS_TO_ESTIMATE_SIZE))
+        decoded = chain.from_iterable(map(read_clips, recordings(some)))
+        lengths = [len(clip) for clip in decoded if not isinstance(clip, str)]
+        samples += len(files) * sum(lengths) / len(some)
+    needed, free = 2 * 1.1 * samples, shutil.disk_usage(folder).free
+    if needed > free:
+        raise UserError(
+            f"Packing {len(clips):,} clips needs about {needed / 1e9:.1f} GB, and {folder} has "
+            f"{free / 1e9:.1f} GB free. Make room, or give --packed_folder on a larger disk."
+        )
+
+
+def _write_shard(
+    folder: Path, keys: pl.DataFrame, decoded: Iterator[Samples | str], bar: tqdm
+) -> None:
+    name, offset = fingerprint(keys.rows()), 0
+    places: list[tuple[object, ...]] = []
+    with atomic(folder / f"{name}.pcm") as partial, partial.open("wb") as shard:
+        for clip in decoded:
+            if isinstance(clip, str):
+                places.append((name, offset, 0, 0, clip))
+            else:
+                shard.write(clip.data)
+                places.append((name, offset, len(clip), zlib.crc32(clip.data), None))
+                offset += len(clip)
+            bar.update()
+    with atomic(folder / f"{name}.parquet") as partial:
+        keys.hstack(pl.DataFrame(places, schema=PLACE, orient="row")).write_parquet(partial)
+
+
+def content_fingerprint(packed: pl.DataFrame, *columns: str) -> str:
+    """Changes with the clips, their order, their sound or `columns`, but not with their place."""
+    listed = packed.select("ID", "samples", "checksum", *columns).write_csv()
+    return hashlib.sha256(listed.encode()).hexdigest()[:20]
+
+
+class PackedAudio:
+    """Reads the rows that `pack` returned, by number. Safe to share between threads."""
+
+    def __init__(self, packed: pl.DataFrame, folder: Path) -> None:
+        self.lengths = packed["samples"].to_numpy()
+        self._offsets = packed["offset"].to_numpy()
+        names = packed["shard"].drop_nulls().unique().to_list()
+        self._shard_numbers = (
+            packed["shard"].cast(pl.Enum(names)).to_physical().fill_null(0).to_numpy()
+        )
+        self._paths = [folder / f"{name}.pcm" for name in names]
+        self._open = functools.lru_cache(maxsize=MOST_SHARDS + 1)(_Shard)
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    def __getitem__(self, row: int) -> Samples:
+        clip = np.empty(self.lengths[row], np.int16)
+        self.read_into(clip, row, 0)
+        return clip
+
+    def read_into(self, out: Samples, row: int, start: int) -> None:
+        """Fill `out` from sample `start` on, beginning the clip again whenever it ends."""
+        shard = self._open(self._paths[self._shard_numbers[row]])
+        length, offset = int(self.lengths[row]), int(self._offsets[row])
+        while len(out):
+            count = min(len(out), length - start)
+            # Plain reads, since mapping 270 GB would count towards a scheduler's memory limit.
+            if os.preadv(shard.fileno(), [out[:count].data], 2 * (offset + start)) < 2 * count:
+                raise UserError(f"{shard.name} is cut short. Run the prepare stage again.")
+            out, start = out[count:], 0
+
+
+class _Shard(io.FileIO):
+    """A file that is meant to close when the cache drops it."""
+
+    def __del__(self) -> None:
+        self.close()

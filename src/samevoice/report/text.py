@@ -1,0 +1,70 @@
+"""Figures as words and plain tables."""
+
+from collections.abc import Mapping, Sequence
+
+from samevoice.scoring.metrics import Result
+
+BACK_ENDS = {
+    "cosine": "Cosine",
+    "mean": "+ mean subtraction",
+    "projection": "+ language projection",
+    "asnorm": "+ AS-norm",
+    "calibration": "+ calibration",
+    "language_calibration": "+ language-aware calibration",
+}
+
+
+def number(value: float | None, form: str = ".3f") -> str:
+    """
+    >>> number(0.0123, ".2%"), number(None)
+    ('1.23%', 'n/a')
+    """
+    return "n/a" if value is None else format(value, form)
+
+
+def between(bounds: Sequence[float | None] | None, form: str = ".3f") -> str:
+    """
+    >>> between([0.01, 0.02], ".1%")
+    '1.0% to 2.0%'
+    """
+    if bounds is None or None in bounds:
+        return "n/a"
+    return " to ".join(number(bound, form) for bound in bounds)
+
+
+def with_interval(
+    value: float | None, bounds: Sequence[float | None] | None, form: str = ".3f"
+) -> str:
+    shown = between(bounds, form)
+    return number(value, form) if shown == "n/a" else f"{number(value, form)} ({shown})"
+
+
+def result_rows(results: Mapping[str, Result]) -> list[list[str]]:
+    """A header, and a row for each back end."""
+    first = next(iter(results.values()))
+    figures = {"min_dcf": f"minDCF ({first['p_target']:g})", "auc": "AUC"}
+    if any("cllr" in result for result in results.values()):
+        figures |= {"actual_dcf": "Actual DCF", "cllr": "Cllr"}
+    return [["Back end", "EER", "95% interval", *figures.values()]] + [
+        [
+            BACK_ENDS.get(step, step),
+            number(result["eer"], ".2%"),
+            between(result["eer_interval"], ".2%"),
+            *(number(result[key], ".4f") if key in result else "" for key in figures),
+        ]
+        for step, result in results.items()
+    ]
+
+
+def results_table(name: str, results: Mapping[str, Result]) -> str:
+    first = next(iter(results.values()))
+    title = f"{name}: {first['n_target']:,} target and {first['n_nontarget']:,} non-target trials"
+    return f"{title}\n{markdown_table(result_rows(results))}"
+
+
+def markdown_table(rows: Sequence[Sequence[object]]) -> str:
+    """Aligned, so that it also reads well in a terminal."""
+    cells = [[str(cell).replace("|", "\\|").replace("<", "\\<") for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    cells.insert(1, ["-" * width for width in widths])
+    return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in cells)

@@ -1,0 +1,48 @@
+"""Adaptive s-norm: judge a score by how each side scores against its closest impostors."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from samevoice.embeddings import Embeddings, Vectors, group_means, numbered, unit
+from samevoice.errors import UserError
+from samevoice.trials import Scores, Trials
+
+SCORES_PER_BLOCK = 1 << 21
+
+
+def cohort_vectors(cohort: Embeddings) -> Vectors:
+    """Each speaker's mean unit embedding, or each embedding where speakers are unknown."""
+    speakers, directions = cohort.column("spk_id"), unit(cohort.vectors)
+    return directions if speakers is None else unit(group_means(directions, numbered(speakers)))
+
+
+def cohort_statistics(vectors: Vectors, cohort: Vectors, top_k: int) -> tuple[Scores, Scores]:
+    """Mean and standard deviation of each vector's `top_k` highest cosines with the cohort."""
+    top_k = min(top_k, len(cohort))
+    if top_k < 2:
+        raise UserError("AS-norm needs a cohort of at least 2, and a top_k of at least 2.")
+    impostors = np.ascontiguousarray(unit(cohort).T)
+    size = max(1, SCORES_PER_BLOCK // len(cohort))
+
+    def summarise(start: int) -> Scores:
+        scores = unit(vectors[start : start + size]) @ impostors
+        scores.partition(-top_k, axis=1)
+        closest = scores[:, -top_k:]
+        return np.stack([closest.mean(axis=1), closest.std(axis=1)])
+
+    # NumPy partitions on one core, so the cores share out the blocks instead of each product.
+    threads = max((library["num_threads"] for library in threadpool_info()), default=1)
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(threads) as pool:
+        means, deviations = np.hstack(list(pool.map(summarise, range(0, len(vectors), size))))
+    if deviations.min() < 1e-6:
+        raise UserError("The closest cohort vectors are all alike; give a cohort of many speakers.")
+    return means, deviations
+
+
+def normalise(scores: Scores, trials: Trials, means: Scores, deviations: Scores) -> Scores:
+    enrol, test = (
+        (scores - means[side]) / deviations[side] for side in (trials.enrol, trials.test)
+    )
+    return (enrol + test) / 2

@@ -1,0 +1,59 @@
+"""Logistic calibration: scores, and what else is known of a trial, to log-likelihood ratios."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from samevoice.scoring.roc import require_both_classes
+from samevoice.trials import Labels, Scores, Trials
+
+# Keeps the weights finite when the fitting trials happen to be separable.
+RIDGE = 1e-4
+MOST_FITTING_TRIALS = 500_000
+
+
+def quality_terms(measures: Sequence[Scores], trials: Trials) -> Iterator[Scores]:
+    """The lower and the higher side of each measure, so that swapping the sides changes nothing."""
+    for measure in measures:
+        enrol, test = measure[trials.enrol], measure[trials.test]
+        yield np.minimum(enrol, test)
+        yield np.maximum(enrol, test)
+
+
+@dataclass(frozen=True)
+class Calibration:
+    weights: NDArray[np.floating]
+    offset: float
+
+    @classmethod
+    def fit(cls, terms: Sequence[Scores], is_target: Labels) -> "Calibration":
+        """Minimise Cllr. Each term has a value for every trial; the first is the score."""
+        from scipy.optimize import minimize
+        from scipy.special import expit
+
+        kept = np.random.default_rng(0).permutation(len(is_target))[:MOST_FITTING_TRIALS]
+        features, labels = np.array([term[kept] for term in terms], float).T, is_target[kept]
+        require_both_classes(labels, "The calibration list")
+        centre, spread = features.mean(axis=0), features.std(axis=0)
+        # A term that is constant but for rounding, such as the norm of unit vectors, gets no say.
+        spread[spread < 1e-5] = np.inf
+        design = np.column_stack([(features - centre) / spread, np.ones(len(labels))])
+        signs = np.where(labels, 1.0, -1.0)
+        balance = np.where(labels, 0.5 / labels.sum(), 0.5 / (~labels).sum())
+
+        def cost(weights: NDArray) -> tuple[float, NDArray]:
+            margins = signs * (design @ weights)
+            gradient = -(balance * signs * expit(-margins)) @ design + RIDGE * weights
+            return balance @ np.logaddexp(0, -margins) + RIDGE * weights @ weights / 2, gradient
+
+        fitted = minimize(cost, np.zeros(design.shape[1]), jac=True, method="BFGS", tol=1e-8).x
+        weights = fitted[:-1] / spread
+        return cls(weights, float(fitted[-1] - weights @ centre))
+
+    def __call__(self, terms: Sequence[Scores]) -> Scores:
+        ratios = np.full(len(terms[0]), self.offset, np.float32)
+        for weight, term in zip(self.weights, terms, strict=True):
+            ratios += np.float32(weight) * term
+        return ratios

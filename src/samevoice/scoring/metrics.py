@@ -1,0 +1,48 @@
+"""The result object: every figure for one list of scores."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from samevoice.scoring.bootstrap import Speakers, eer_replicates, interval
+from samevoice.scoring.roc import Roc, checked
+from samevoice.trials import Labels, Scores
+
+Result = dict[str, Any]
+
+
+def evaluate(
+    scores: ArrayLike,
+    is_target: ArrayLike,
+    speakers: Speakers | None = None,
+    p_target: float = 0.01,
+    calibrated: bool = False,
+) -> Result:
+    """EER, AUC and minDCF as fractions. With `speakers`, a 95% interval for the EER.
+
+    >>> result = evaluate([2.0, 1.0, 0.0, -1.0], [1, 0, 1, 0])
+    >>> result["eer"], result["auc"], result["eer_interval"]
+    (0.5, 0.75, None)
+    """
+    values, labels = checked(scores, is_target)
+    roc = Roc.of(values, labels)
+    result: Result = {
+        "eer": roc.eer,
+        "eer_interval": speakers and interval(eer_replicates(values, labels, speakers, roc)),
+        "auc": roc.auc,
+        "min_dcf": roc.min_dcf(p_target),
+        "p_target": p_target,
+        "n_target": int(labels.sum()),
+        "n_nontarget": int((~labels).sum()),
+    }
+    if calibrated:
+        result |= {"actual_dcf": roc.actual_dcf(p_target), "cllr": cllr(values, labels)}
+    return result
+
+
+def cllr(log_ratios: Scores, is_target: Labels) -> float:
+    """The cost of log-likelihood ratios in bits: 0 is perfect, and 1 is knowing nothing."""
+    targets, others = log_ratios[is_target].astype(float), log_ratios[~is_target].astype(float)
+    nats = np.logaddexp(0, -targets).mean() + np.logaddexp(0, others).mean()
+    return float(nats / (2 * np.log(2)))

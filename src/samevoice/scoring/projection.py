@@ -1,0 +1,40 @@
+"""Find the directions in which embeddings move with the language, and project them out."""
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from samevoice.embeddings import Embeddings, Vectors, group_means, numbered, unit
+from samevoice.errors import UserError
+
+
+def language_directions(embeddings: Embeddings) -> Vectors:
+    """Orthonormal rows that span the languages' mean offsets, measured within speakers.
+
+    Only speakers of several languages count, so differences between populations play no part.
+    Offsets are averaged over speakers first: one speaker's own offset may be a microphone's.
+    """
+    if embeddings.column("spk_id") is None or embeddings.column("language") is None:
+        raise UserError("Projection needs each clip's speaker and language; give a manifest.")
+    rows = embeddings.clips.with_row_index("row")
+    rows = rows.filter(pl.col("language").n_unique().over("spk_id") > 1)
+    if rows.is_empty():
+        raise UserError("Projection needs speakers who recorded in more than one language.")
+    voices = numbered(rows.select(pl.struct("spk_id", "language")).to_series())
+    first = np.unique(voices, return_index=True)[1]
+    speakers, languages = (numbered(rows[name])[first] for name in ("spk_id", "language"))
+
+    def within_speakers(values: NDArray) -> NDArray:
+        return values - group_means(values, speakers)[speakers]
+
+    centroids = group_means(unit(embeddings.vectors[rows["row"].to_numpy()]), voices)
+    design = within_speakers(np.eye(languages.max() + 1)[languages])
+    # Least squares of centroid on language, with an intercept for each speaker.
+    basis, strengths, _ = np.linalg.svd(design, full_matrices=False)
+    explained = basis[:, strengths > 1e-8].T @ within_speakers(centroids)
+    directions = np.linalg.svd(explained, full_matrices=False)[2]
+    return directions[: max(1, centroids.shape[1] // 8)].astype(np.float32)
+
+
+def project(vectors: Vectors, directions: Vectors) -> Vectors:
+    return vectors - (vectors @ directions.T) @ directions

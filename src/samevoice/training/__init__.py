@@ -1,0 +1,1 @@
+"""One Brain for every encoder, with its batches, schedules and checkpoints."""

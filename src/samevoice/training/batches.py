@@ -1,0 +1,187 @@
+"""Training batches. Each follows from the seed, epoch, step and rank alone, so resuming is exact."""
+
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from torch import Tensor
+
+from samevoice import ranks
+from samevoice.audio import FULL_SCALE, SAMPLE_RATE
+from samevoice.augment import Codec
+from samevoice.augment.base import Augmentation
+from samevoice.augment.speed import change_speed
+from samevoice.corpora.sounds import FOLDER_KEYS
+from samevoice.descriptions import build
+from samevoice.embeddings import numbered
+from samevoice.hardware import Hardware
+from samevoice.packing import PackedAudio
+from samevoice.settings import Settings
+
+RESAMPLING_MARGIN = 64
+# On a GPU whole clips are padded to multiples of this, so that few graphs serve all lengths.
+LENGTH_BUCKET = SAMPLE_RATE // 2
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    """`coded` has the same rows as `audio`, empty where a clip has no compressed copy."""
+
+    clips: pl.DataFrame
+    audio: PackedAudio
+    coded: PackedAudio | None = None
+    sounds: dict[str, PackedAudio] = field(default_factory=dict)
+
+
+class Batch(NamedTuple):
+    waves: Tensor
+    lengths: Tensor | None
+    speakers: Tensor
+    languages: Tensor
+
+
+@dataclass(frozen=True)
+class Crops:
+    """A batch as read from disk, with the choices that `augmented` carries out."""
+
+    raw: Batch
+    samples: int
+    samples_after_speed: int
+    speeds: list[tuple[float, Tensor]]
+    augmentations: list[tuple[Augmentation, Tensor, dict[str, Tensor]]]
+
+    def augmented(self) -> Batch:
+        waves, kept = self.raw.waves / FULL_SCALE, self.samples_after_speed
+        for speed, rows in self.speeds:
+            waves[rows, :kept] = change_speed(waves[rows], speed)[:, :kept]
+        for augmentation, rows, material in self.augmentations:
+            source = waves[rows, : augmentation.samples_needed(self.samples)]
+            waves[rows, : self.samples] = augmentation.apply(source, self.samples, material)
+        return self.raw._replace(waves=waves[:, : self.samples].contiguous())
+
+
+def augmentations_of(settings: Settings) -> list[Augmentation]:
+    """Those that can be drawn: with a weight, and without `none` for their folder."""
+    built = [build(described) for described in settings.augmentations.values()]
+    return [
+        augmentation
+        for augmentation in built
+        if settings.augment_prob * augmentation.weight > 0
+        and not (
+            augmentation.sounds and getattr(settings, FOLDER_KEYS[augmentation.sounds]) == "none"
+        )
+    ]
+
+
+class Batches:
+    """An epoch has one crop of each clip. Threads read ahead, sharing one copy of the tables."""
+
+    def __init__(self, data: TrainingData, settings: Settings, hardware: Hardware) -> None:
+        self.data, self.settings, self.hardware = data, settings, hardware
+        self.epoch, self.first_step = 1, 0
+        self.speakers = numbered(data.clips["spk_id"]).astype(np.int64)
+        self.languages = numbered(data.clips["language"].fill_null("")).astype(np.int64)
+        self.speaker_count = int(self.speakers.max()) + 1
+        self.speeds = [1.0, *sorted(set(settings.speaker_speeds) - {1.0})]
+        self.augmentations = augmentations_of(settings)
+        self.samples = round((settings.sentence_len or 0) * SAMPLE_RATE)
+
+    @property
+    def classes(self) -> int:
+        return self.speaker_count * len(self.speeds)
+
+    def __len__(self) -> int:
+        return -(-len(self.speakers) // self.settings.batch_size)
+
+    def __iter__(self) -> Iterator[Crops]:
+        order = np.random.default_rng([self.settings.seed, self.epoch]).permutation(
+            len(self.speakers)
+        )
+        # The last batch is filled from the first, since batch norm needs full ones.
+        rows = np.resize(
+            order, (len(self), ranks.count(), self.settings.batch_size // ranks.count())
+        )
+        ahead: deque[Future[Crops]] = deque()
+        with ThreadPoolExecutor(self.settings.num_workers) as readers:
+            for step in range(self.first_step, len(self)):
+                rng = np.random.default_rng(
+                    [self.settings.seed, self.epoch, step + 1, ranks.rank()]
+                )
+                read = self._read_crops if self.samples else self._read_whole
+                ahead.append(readers.submit(read, rows[step, ranks.rank()], rng))
+                if len(ahead) > 2 * self.settings.num_workers:
+                    yield ahead.popleft().result()
+            yield from (crops.result() for crops in ahead)
+
+    def _read_whole(self, rows: np.ndarray, rng: np.random.Generator) -> Crops:
+        whole = self.data.audio.lengths[rows]
+        lengths = whole.clip(max=int(self.settings.max_clip_seconds * SAMPLE_RATE))
+        bucket = LENGTH_BUCKET if self.hardware.is_gpu else 1
+        samples = int(-(-lengths.max() // bucket) * bucket)
+        waves = np.zeros((len(rows), samples), np.int16)
+        for wave, row, length, start in zip(
+            waves, rows, lengths, rng.integers(whole - lengths + 1), strict=True
+        ):
+            self.data.audio.read_into(wave[:length], row, int(start))
+        put, is_padded = self.hardware.put, bucket > 1 or lengths.min() < samples
+        labels = put(self.speakers[rows]), put(self.languages[rows])
+        return Crops(
+            Batch(put(waves), put(lengths) if is_padded else None, *labels),
+            samples,
+            samples,
+            [],
+            [],
+        )
+
+    def _read_crops(self, rows: np.ndarray, rng: np.random.Generator) -> Crops:
+        put, samples = self.hardware.put, self.samples
+        speeds, choices = rng.integers(len(self.speeds), size=len(rows)), self._choose(rows, rng)
+        needed = max([samples, *(each.samples_needed(samples) for each in self.augmentations)])
+        span = int(needed * max(self.speeds)) + RESAMPLING_MARGIN
+        waves = np.empty((len(rows), span), np.int16)
+        for wave, row, choice, place in zip(
+            waves, rows, choices, rng.random(len(rows)), strict=True
+        ):
+            is_coded = choice >= 0 and isinstance(self.augmentations[choice], Codec)
+            audio = self.data.coded if is_coded and self.data.coded else self.data.audio
+            audio.read_into(wave, row, int(place * max(1, audio.lengths[row] - samples + 1)))
+
+        drawn = []
+        for index, augmentation in enumerate(self.augmentations):
+            if len(chosen := np.flatnonzero(choices == index)):
+                sounds = self.data.sounds.get(augmentation.sounds or "")
+                material = augmentation.draw(rng, len(chosen), samples, sounds)
+                drawn.append((augmentation, put(chosen), {k: put(v) for k, v in material.items()}))
+        changed = [
+            (self.speeds[index], put(np.flatnonzero(speeds == index)))
+            for index in np.unique(speeds[speeds > 0])
+        ]
+        classes = self.speakers[rows] + speeds * self.speaker_count
+        raw = Batch(put(waves), None, put(classes), put(self.languages[rows]))
+        return Crops(raw, samples, needed, changed, drawn)
+
+    def _choose(self, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Each example's augmentation, or -1 for none."""
+        if not self.augmentations:
+            return np.full(len(rows), -1)
+        weights = np.array([augmentation.weight for augmentation in self.augmentations], float)
+        chances = self.settings.augment_prob * weights / weights.sum()
+        coded_rows = np.zeros(len(rows), bool)
+        choices = np.full(len(rows), -1)
+        for index, augmentation in enumerate(self.augmentations):
+            if isinstance(augmentation, Codec):
+                # Only some clips have a copy, so those take the codec more often.
+                has_copy = self.data.coded.lengths[rows] > 0 if self.data.coded else coded_rows
+                coded_rows = has_copy & (
+                    rng.random(len(rows)) < chances[index] / augmentation.share
+                )
+                choices[coded_rows], chances[index] = index, 0
+        chances = np.append(1 - self.settings.augment_prob, chances)
+        if chances.any():
+            others = rng.choice(len(chances), len(rows), p=chances / chances.sum()) - 1
+            choices = np.where(choices < 0, others, choices)
+        return choices

@@ -1,0 +1,209 @@
+"""The Brain that trains every encoder."""
+
+import logging
+import math
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import speechbrain as sb
+import torch
+from torch import Tensor, nn
+
+from samevoice import ranks
+from samevoice.descriptions import build
+from samevoice.errors import Interrupted, UserError
+from samevoice.models.encoder import SpeakerEncoder
+from samevoice.training.batches import Batch, Batches, Crops
+from samevoice.training.graphs import GraphedBackpropagation
+from samevoice.training.progress import Progress, load_checkpoint, save_checkpoint
+from samevoice.training.schedules import ramp
+
+logger = logging.getLogger(__name__)
+
+STEPS_BETWEEN_GPU_READS = 50
+FEWEST_STEPS_TO_COMPILE = 20_000
+
+
+class SpeakerBrain(sb.Brain):
+    """`modules` are `encoder`, `classifier` and perhaps `adversary`.
+
+    `validate` returns the encoder's EER on held-out speakers. Without a `checkpoint`, nothing is
+    written.
+    """
+
+    def __init__(
+        self,
+        modules: dict[str, nn.Module],
+        batches: Batches,
+        validate: Callable[[], float] | None = None,
+        checkpoint: Path | None = None,
+    ) -> None:
+        self.batches, self.settings, self.hardware = batches, batches.settings, batches.hardware
+        self.validate, self.checkpoint = validate, checkpoint
+        # Ranks are joined by `ranks.average`, which also works on CPUs and under CUDA graphs.
+        super().__init__(
+            modules, build(self.settings.opt_class), run_opts={"device": str(self.hardware.device)}
+        )
+        self.scaler = torch.GradScaler(self.device_type, enabled=self.hardware.precision == "fp16")
+        self.spec_augment = build(self.settings.spec_augment)
+        self.lr_annealing = build(self.settings.lr_annealing)
+        self.total_steps = self.settings.number_of_epochs * len(batches)
+        self.learned = [weight for weight in self.modules.parameters() if weight.requires_grad]
+        self.ramp, self.loss_sum = torch.zeros(2, device=self.device).unbind()
+        self.progress, self.signals = Progress(), list[int]()
+        self.init_optimizers()
+        self.saved_parts = {
+            "modules": self.modules,
+            "optimizer": self.optimizer,
+            "scaler": self.scaler,
+        }
+        if checkpoint is not None and checkpoint.exists():
+            self.progress = load_checkpoint(checkpoint, self.saved_parts)
+
+    def compute_forward(self, batch: Batch, stage: sb.Stage) -> Tensor:
+        return self.encoder(batch.waves, batch.lengths, self.spec_augment)
+
+    def compute_objectives(self, embeddings: Tensor, batch: Batch, stage: sb.Stage) -> Tensor:
+        loss = self.modules.classifier(embeddings, batch.speakers, self.ramp)
+        if "adversary" in self.modules:
+            loss = loss + self.modules.adversary(embeddings, batch.languages, self.ramp)
+        return loss
+
+    def fit_batch(self, crops: Crops) -> Tensor:
+        """One update. Nothing in it waits for a GPU."""
+        done = self.progress.epochs_done * len(self.batches) + self.step - 1
+        self.ramp.fill_(ramp(done / self.total_steps, *self.settings.margin_ramp or (0, 0)))
+        if self.lr_annealing is not None:
+            for group in self.optimizer.param_groups:
+                group["lr"] = self.lr_annealing(done, self.total_steps)
+        self.seed(done)
+        idle = self.modules.encoder.begin_step()
+        self.seed(done, ranks.rank() + 1)
+
+        loss = self.backpropagate(crops.augmented())
+        for weight in idle:
+            weight.grad = None
+        self.optimizers_step()
+        self.loss_sum += loss
+        self.after_step()
+        return loss
+
+    def seed(self, *place: int) -> None:
+        """Dropout and masks follow from the step, so a checkpoint needs no random state."""
+        seed = int(np.random.SeedSequence([self.settings.seed, *place]).generate_state(1)[0])
+        torch.default_generator.manual_seed(seed)
+        if self.hardware.is_gpu:
+            torch.cuda.manual_seed(seed)
+
+    def backpropagate_eagerly(self, batch: Batch) -> Tensor:
+        with self.hardware.autocast(cache_weights=False):
+            loss = self.compute_objectives(
+                self.compute_forward(batch, sb.Stage.TRAIN), batch, sb.Stage.TRAIN
+            )
+        self.scaler.scale(loss).backward()
+        return loss.detach()
+
+    def optimizers_step(self) -> None:
+        ranks.average([weight.grad for weight in self.learned if weight.grad is not None])
+        if self.settings.max_grad_norm:
+            self.scaler.unscale_(self.optimizer)
+            nn.utils.clip_grad_norm_(self.learned, self.settings.max_grad_norm, foreach=True)
+        self.scaler.step(self.optimizer)
+        self.scaler.update()
+        self.optimizer.zero_grad()
+
+    def init_optimizers(self) -> None:
+        head = list(self.modules.classifier.parameters())
+        others = [weight for weight in self.learned if not any(weight is own for own in head)]
+        groups: list[dict[str, Any]] = [{"params": others}, {"params": head}]
+        if self.settings.classifier_weight_decay is not None:
+            groups[1]["weight_decay"] = self.settings.classifier_weight_decay
+        self.optimizer = self.opt_class(groups)
+
+    def make_dataloader(self, dataset: Batches, stage: sb.Stage, **_: Any) -> Batches:
+        return dataset
+
+    def on_fit_start(self) -> None:
+        encoder, wanted = self.modules.encoder, self.settings.compile
+        is_long = self.hardware.is_gpu and self.total_steps >= FEWEST_STEPS_TO_COMPILE
+        self.encoder = encoder
+        if self.settings.sentence_len and (is_long if wanted == "auto" else wanted):
+            logger.info("Compiling the network, which takes a minute or two.")
+            compiled: Any = torch.compile(encoder.embedding_model, dynamic=False)
+            self.encoder = SpeakerEncoder(encoder.compute_features, compiled)
+        self.backpropagate: Callable[[Batch], Tensor] = self.backpropagate_eagerly
+        # Stock networks wait for the host in their forward pass, which a graph cannot record.
+        if self.hardware.is_gpu and self.settings.cuda_graphs and encoder.exact_under_padding:
+            self.backpropagate = GraphedBackpropagation(self.backpropagate_eagerly, self.learned)
+        if self.validate is not None and not self.progress.history:
+            self.progress.history.append({"epoch": 0, "loss": None, "valid_eer": self.validate()})
+            logger.info(
+                "Before training: validation EER %.2f%%",
+                100 * self.progress.history[0]["valid_eer"],
+            )
+        self.saved_at = time.monotonic()
+
+    def on_stage_start(self, stage: sb.Stage, epoch: int) -> None:
+        self.step = self.batches.first_step = self.progress.step
+        self.batches.epoch = epoch
+        self.loss_sum.fill_(self.progress.loss_sum)
+
+    def update_average(self, loss: Tensor, average: float) -> float:
+        return self.progress.loss_sum / max(1, self.progress.step)
+
+    def after_step(self) -> None:
+        if not self.hardware.is_gpu or self.step % STEPS_BETWEEN_GPU_READS == 0:
+            self.read_loss()
+        if signal_number := ranks.highest(max(self.signals, default=0)):
+            self.read_loss()
+            self.save()
+            raise Interrupted(signal_number)
+        if 0 < 60 * self.settings.ckpt_interval_minutes < time.monotonic() - self.saved_at:
+            self.read_loss()
+            self.save()
+
+    def read_loss(self) -> None:
+        self.progress.step, self.progress.loss_sum = self.step, self.loss_sum.item()
+        if not math.isfinite(self.progress.loss_sum):
+            raise self.diverged()
+
+    def on_stage_end(self, stage: sb.Stage, stage_loss: float, epoch: int) -> None:
+        self.read_loss()
+        self.check_weights()
+        progress, averaged = self.progress, self.settings.average_last_epochs
+        loss = float(np.mean(ranks.gather(progress.loss_sum))) / self.step
+        row = {"epoch": epoch, "loss": loss, "valid_eer": self.validate and self.validate()}
+        progress.history.append(row)
+        progress.epochs_done, progress.step, progress.loss_sum = epoch, 0, 0.0
+        if averaged and epoch > self.settings.number_of_epochs - averaged:
+            progress.add_to_average(self.modules)
+        elif not averaged and self.validate is not None:
+            progress.keep_if_best(self.modules)
+        self.save()
+        if self.checkpoint is not None:
+            eer = "" if self.validate is None else f", validation EER {row['valid_eer']:.2%}"
+            logger.info(
+                "Epoch %d of %d: loss %.3f%s", epoch, self.settings.number_of_epochs, loss, eer
+            )
+
+    def save(self) -> None:
+        if self.checkpoint is not None:
+            self.check_weights()
+            save_checkpoint(self.checkpoint, self.progress, self.saved_parts)
+        self.saved_at = time.monotonic()
+
+    def check_weights(self) -> None:
+        sums = [value.sum() for value in self.modules.state_dict().values()]
+        if not torch.stack(sums).isfinite().all():
+            raise self.diverged()
+
+    def diverged(self) -> UserError:
+        kept = self.checkpoint is not None and self.checkpoint.exists()
+        return UserError(
+            f"The loss is not finite by step {self.step} of epoch {self.batches.epoch}. "
+            + (f"The last good state is kept in {self.checkpoint}. " if kept else "")
+            + "Lower the learning rate or use --precision fp32, in a new output folder."
+        )

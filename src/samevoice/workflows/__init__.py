@@ -1,0 +1,3 @@
+"""The stages of each command, and the files that pass between them."""
+
+STAGES = ("prepare", "train", "embed", "score", "report")

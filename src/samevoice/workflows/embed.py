@@ -1,0 +1,83 @@
+"""`samevoice embed` and `samevoice verify`."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from samevoice.audio import find_audio, read_audio
+from samevoice.embeddings import Embeddings, unit, write_embeddings
+from samevoice.errors import UserError
+from samevoice.hardware import choose_hardware
+from samevoice.inference.embedder import Embedder
+from samevoice.inference.loading import load_model
+from samevoice.manifest import as_manifest, read_manifest, under
+
+logger = logging.getLogger(__name__)
+
+
+def load_embedder(
+    model: str | Path, device: str = "auto", precision: str = "auto", batch_size: int | None = None
+) -> Embedder:
+    hardware = choose_hardware(device, precision)
+    return Embedder(load_model(model), hardware, batch_size)
+
+
+def embed(model: str | Path, audio: Sequence[Path], out: Path, **options: Any) -> Embeddings:
+    """Embed files, folders and manifests into one npz. `options` are `load_embedder`'s."""
+    if out.suffix.lower() != ".npz" or out.is_dir():
+        raise UserError(f"--out names the file to write, and must end in .npz, not {out}.")
+    clips = list_clips(audio)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    embeddings = load_embedder(model, **options).embed_files(clips)
+    write_embeddings(out, embeddings)
+    logger.info(
+        "%s: %s embeddings of size %d.", out, f"{len(clips):,}", embeddings.vectors.shape[1]
+    )
+    return embeddings
+
+
+def list_clips(sources: Sequence[Path]) -> pl.DataFrame:
+    """A file's id is its path as given. A lone folder's files go by their paths below it."""
+    parts, files = [], list[str]()
+
+    def add_files(ids: list[str], base: Path) -> None:
+        if ids:
+            listed = pl.DataFrame({"ID": ids}).with_columns(wav=under(base, pl.col("ID")))
+            parts.append(as_manifest(listed.unique(maintain_order=True), base))
+
+    for source in sources:
+        if source.is_dir() and len(sources) == 1:
+            add_files(find_audio(source), source)
+        elif source.is_dir():
+            files += ((source / name).as_posix() for name in find_audio(source))
+        elif not source.exists():
+            raise UserError(f"There is no file or folder {source}.")
+        elif source.suffix.lower() in (".csv", ".tsv"):
+            add_files(files, Path())
+            files = []
+            parts.append(read_manifest(source, required=("wav",)))
+        else:
+            files.append(source.as_posix())
+    add_files(files, Path())
+    return as_manifest(pl.concat(parts, how="diagonal"), sources[0])
+
+
+def verify(
+    model: str | Path, first: Path, second: Path, threshold: float | None = None, **options: Any
+) -> dict[str, Any]:
+    """The cosine of two recordings, and whether it reaches the model's threshold."""
+    clips = [read_audio(first), read_audio(second)]
+    embedder = load_embedder(model, **options)
+    source = "given" if threshold is not None else embedder.model.about.get("threshold_source")
+    threshold = embedder.model.threshold if threshold is None else threshold
+    one, other = unit(embedder.embed(clips))
+    score = float(one @ other)
+    return {
+        "score": score,
+        "threshold": threshold,
+        "threshold_source": source,
+        "same_speaker": None if threshold is None else score >= threshold,
+    }
