@@ -7,12 +7,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import get_args, get_origin
 
-from pydantic import ValidationError
 from ruamel.yaml import YAMLError
 
 from samevoice.descriptions import Description, dump, parse, references, resolve, tag_of
 from samevoice.errors import UserError, suggestion
-from samevoice.settings import Settings
+from samevoice.settings import Settings, checked
 from samevoice.storage import write_text
 from samevoice.tables import read_text
 
@@ -40,7 +39,9 @@ class Config:
         for key, value in values.items():
             if key not in used and not key.startswith("__"):
                 problem = "has no effect here" if key in self.values else "is not a known key"
-                raise UserError(f"{merged.place(key)}: '{key}' {problem}.{suggestion(key, used)}")
+                raise UserError(
+                    f"{merged.place(key)}: '{key}' {problem}.{suggestion(key, [*used, 'extends'])}"
+                )
             if key not in Settings.model_fields and not _fits(self.values.get(key), value):
                 raise UserError(
                     f"{merged.place(key)}: '{key}' takes a value like {self.values[key]!r}, "
@@ -112,18 +113,9 @@ class Config:
             resolved = resolve(self._in_dependency_order())
         except (ValueError, TypeError, ArithmeticError, YAMLError) as error:
             raise UserError(f"{self.name}: {error}") from error
-        try:
-            return Settings.model_validate(resolved)
-        except ValidationError as error:
-            first = error.errors()[0]
-            message = first["msg"].removeprefix("Value error, ")
-            if not first["loc"]:
-                raise UserError(f"{self.name}: {message}") from None
-            key = str(first["loc"][0])
-            found = f", not {resolved[key]!r}" if key in resolved else ""
-            raise UserError(f"{self.place(key)}: '{key}': {message}{found}.") from None
+        return checked(Settings, resolved, self.place)
 
-    @property
+    @cached_property
     def stages(self) -> list[Settings]:
         """The settings of each stage of training: these, then these under `second_stage`."""
         if not self.settings.second_stage:
@@ -198,9 +190,6 @@ def _load(path: Path, children: tuple[Path, ...]) -> Config:
     if "extends" in values:
         parent_path = find_yaml(str(values.pop("extends")), path.parent)
         parent = _load(parent_path, (*children, path.resolve()))
-    elif misspelt := next((key for key in values if suggestion(key, ["extends"])), None):
-        if misspelt not in {*Settings.model_fields, *references(values)}:
-            raise UserError(f"{path}: '{misspelt}' is not a known key. Did you mean 'extends'?")
     return replace(parent.override(values, str(path)), name=path.stem)
 
 

@@ -46,6 +46,8 @@ def choose_hardware(device: str = "auto", precision: str = "auto") -> Hardware:
     if device not in available:
         raise UserError(f"There is no device '{device}' here; choose from {', '.join(available)}.")
     chosen = torch.device(device)
+    if precision not in ("auto", "fp32", *REDUCED_DTYPES):
+        raise UserError(f"precision is auto, fp32, bf16 or fp16, not '{precision}'.")
     if precision == "auto":
         precision = "bf16" if has_native_bf16(chosen) else "fp32"
     if precision == "fp16" and chosen.type == "cpu":

@@ -24,6 +24,7 @@ from samevoice.errors import UserError
 from samevoice.manifest import recordings
 from samevoice.parallel import in_parallel
 from samevoice.storage import atomic, fingerprint, locked, read_record, write_record
+from samevoice.tables import write_parquet
 
 Reader = Callable[[Recording], list[Samples | str]]
 
@@ -92,9 +93,8 @@ def _read_index(folder: Path, clips: pl.DataFrame) -> pl.DataFrame:
     return pl.concat(parts).unique(KEY, keep="first", maintain_order=True)
 
 
-def _check_free_space(clips: pl.DataFrame, folder: Path) -> None:
-    if len(clips) < 2 * FEWEST_CLIPS_IN_SHARD:
-        return
+def estimate_samples(clips: pl.DataFrame) -> float:
+    """The clips' total length, from decoding a few that are evenly spread."""
     files = clips.filter(pl.col("stop").is_null())
     samples = float((clips["stop"] - clips["start"].fill_null(0)).sum())
     if not files.is_empty():
@@ -102,7 +102,13 @@ def _check_free_space(clips: pl.DataFrame, folder: Path) -> None:
         decoded = chain.from_iterable(map(read_clips, recordings(some)))
         lengths = [len(clip) for clip in decoded if not isinstance(clip, str)]
         samples += len(files) * sum(lengths) / len(some)
-    needed, free = 2 * 1.1 * samples, shutil.disk_usage(folder).free
+    return samples
+
+
+def _check_free_space(clips: pl.DataFrame, folder: Path) -> None:
+    if len(clips) < 2 * FEWEST_CLIPS_IN_SHARD:
+        return
+    needed, free = 2 * 1.1 * estimate_samples(clips), shutil.disk_usage(folder).free
     if needed > free:
         raise UserError(
             f"Packing {len(clips):,} clips needs about {needed / 1e9:.1f} GB, and {folder} has "
@@ -124,8 +130,9 @@ def _write_shard(
                 places.append((name, offset, len(clip), zlib.crc32(clip.data), None))
                 offset += len(clip)
             bar.update()
-    with atomic(folder / f"{name}.parquet") as partial:
-        keys.hstack(pl.DataFrame(places, schema=PLACE, orient="row")).write_parquet(partial)
+    write_parquet(
+        folder / f"{name}.parquet", keys.hstack(pl.DataFrame(places, PLACE, orient="row"))
+    )
 
 
 def content_fingerprint(packed: pl.DataFrame, *columns: str) -> str:

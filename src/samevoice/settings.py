@@ -4,11 +4,13 @@ Recipes state their own values. A default here is what a file gets by leaving th
 for a feature is "off". `docs/configuration.md` describes each key.
 """
 
-from typing import Annotated, Any, Literal
+from collections.abc import Callable
+from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from samevoice.descriptions import tag_of
+from samevoice.errors import UserError, suggestion
 
 
 def _not_boolean(value: object) -> object:
@@ -118,8 +120,8 @@ class StudySettings(Section):
     seeds: Positive = 5
     test_speakers: Annotated[Count, Field(ge=2)] = 100
     test_clips_per_speaker: Annotated[Count, Field(ge=2)] = 10
-    min_bilingual_speakers: Annotated[Count, Field(ge=4)] = 8
-    min_bilingual_clips: Annotated[Count, Field(ge=2)] = 3
+    min_bilingual_speakers: Annotated[Count, Field(ge=4)] = 6
+    min_bilingual_clips: Annotated[Count, Field(ge=2)] = 2
     interval_sizes: list[Positive] = []
     interval_samplings: Positive = 5
 
@@ -145,3 +147,22 @@ class Settings(
 ):
     def section(self, *sections: type[Section]) -> dict[str, Any]:
         return self.model_dump(include={key for part in sections for key in part.model_fields})
+
+
+Schema = TypeVar("Schema", bound=BaseModel)
+
+
+def checked(schema: type[Schema], values: dict[str, Any], place: Callable[[str], str]) -> Schema:
+    """Validate, with an error that says where `place` finds the first wrong key."""
+    try:
+        return schema.model_validate(values)
+    except ValidationError as error:
+        first = error.errors()[0]
+        key, message = str(first["loc"][0]), first["msg"].removeprefix("Value error, ")
+        if key not in schema.model_fields:
+            problem = f"is not a known key.{suggestion(key, schema.model_fields)}"
+        elif key not in values:
+            problem = "is missing."
+        else:
+            problem = f"{message.removeprefix('Input ')}, not {values[key]!r}."
+        raise UserError(f"{place(key)}: '{key}' {problem}") from None

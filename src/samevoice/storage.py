@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from samevoice.errors import UserError
 
@@ -89,3 +90,12 @@ def refuse_inside(output: Path, *corpora: Path) -> None:
                 f"{output} lies inside {corpus}, and samevoice never writes into a corpus. "
                 "Choose an output folder elsewhere."
             )
+
+
+def safe_name(text: str) -> str:
+    """Text from a corpus as one harmless part of a path.
+
+    >>> safe_name("../zh-CN")
+    '%2E%2E%2Fzh-CN'
+    """
+    return quote(text, safe="").replace(".", "%2E")

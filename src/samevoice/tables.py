@@ -223,3 +223,11 @@ def write_table(path: Path, table: pl.DataFrame) -> None:
         table.with_columns(pl.col(pl.String).str.replace(r"^([=+\-@\t\r])", "'$1")).write_csv(
             partial
         )
+
+
+def write_parquet(path: Path, table: pl.DataFrame) -> None:
+    # Through a buffer, a full disk is a plain OSError.
+    buffer = io.BytesIO()
+    table.write_parquet(buffer)
+    with atomic(path) as partial:
+        partial.write_bytes(buffer.getbuffer())

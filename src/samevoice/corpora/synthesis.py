@@ -29,17 +29,19 @@ class Voice:
     formant_scales: Signal
     brightness: float
     breathiness: float
+    hiss_frequency: float
 
     @classmethod
     def draw(cls, rng: np.random.Generator, gender: str, variety: float = 1.0) -> "Voice":
         """A `variety` below 1 gives a population whose voices are more alike."""
         pitch, tract = {"female": (205, 1.08), "male": (115, 0.94)}[gender]
-        spread = variety * rng.normal(size=9)
+        spread = variety * rng.normal(size=10)
         return cls(
-            pitch=pitch * np.exp(0.13 * spread[0]),
-            formant_scales=tract * np.exp(0.05 * spread[1] + 0.04 * spread[2:7]),
-            brightness=float(np.clip(0.1 + 0.04 * spread[7], 0.02, 0.3)),
+            pitch=pitch * np.exp(0.16 * spread[0]),
+            formant_scales=tract * np.exp(0.07 * spread[1] + 0.06 * spread[2:7]),
+            brightness=float(np.clip(0.4 + 0.15 * spread[7], 0.05, 0.9)),
             breathiness=0.03 * np.exp(0.6 * spread[8]),
+            hiss_frequency=float(np.clip(5200 + 900 * spread[9], 3000, 7400)),
         )
 
 
@@ -55,7 +57,7 @@ class Language:
         """With an `effect` of 0, every language is the same one."""
         own_vowels = rng.normal(size=VOWELS.shape) * [0.1, 0.1, 0.03, 0, 0]
         # A setting of tongue and larynx that colours every vowel, as a change of tract would.
-        setting = rng.choice([-0.03, 0.03], size=VOWELS.shape[1])
+        setting = rng.choice([-0.05, 0.05], size=VOWELS.shape[1])
         rhythm = rng.uniform(-1, 1, size=3)
         return cls(
             vowels=VOWELS * np.exp(effect * (own_vowels + setting)),
@@ -67,17 +69,19 @@ class Language:
 
 def speak(voice: Voice, language: Language, seconds: float, rng: np.random.Generator) -> Signal:
     total, syllables = int(seconds * SAMPLE_RATE), []
-    pitch = voice.pitch * language.pitch_scale * rng.lognormal(0, 0.03)
+    pitch = voice.pitch * language.pitch_scale * rng.lognormal(0, 0.02)
     while sum(map(len, syllables)) < total:
         stress = rng.lognormal(0, language.stress)
         length = int(np.clip(language.syllable_seconds * stress, 0.05, 0.6) * SAMPLE_RATE)
-        contour = pitch * np.exp(np.linspace(*rng.normal(0, 0.04, 2), length))
-        formants = rng.choice(language.vowels) * voice.formant_scales * rng.lognormal(0, 0.015, 5)
+        contour = pitch * np.exp(np.linspace(*rng.normal(0, 0.02, 2), length))
+        formants = rng.choice(language.vowels) * voice.formant_scales * rng.lognormal(0, 0.01, 5)
         vowel = _resonate(_glottal_source(voice, contour, rng), formants, BANDWIDTHS)
         vowel *= np.sqrt(np.hanning(length)) * stress / vowel.std()
         hiss = rng.normal(size=int(rng.uniform(0.02, 0.06) * SAMPLE_RATE))
-        consonant = _resonate(hiss, rng.uniform(2500, 6500, 1), np.array([1500]))
-        syllables += [consonant * rng.uniform(0, 0.15) / consonant.std(), vowel]
+        consonant = _resonate(
+            hiss, voice.hiss_frequency * rng.lognormal(0, 0.03, 1), np.array([600])
+        )
+        syllables += [consonant * rng.uniform(0.1, 0.3) / consonant.std(), vowel]
     return np.concatenate(syllables)[:total]
 
 
@@ -87,7 +91,7 @@ def _glottal_source(voice: Voice, pitch: Signal, rng: np.random.Generator) -> Si
     harmonics = 2 * int(SAMPLE_RATE / 2 / pitch.max()) + 1
     pulses = (np.sin(harmonics * phase) / np.sin(phase) - 1) / harmonics
     source = pulses + voice.breathiness * rng.normal(size=len(pitch))
-    return lfilter([1, -0.6], [1, voice.brightness - 1], source)
+    return lfilter([1, -0.9], [1, voice.brightness - 1], source)
 
 
 def _resonate(source: Signal, frequencies: Signal, bandwidths: Signal) -> Signal:
@@ -121,7 +125,7 @@ def record(speech: Signal, rng: np.random.Generator) -> Signal:
     """Speech through a microphone of its own, with some noise behind it."""
     heard = lfilter([1, *rng.normal(0, 0.2, 4)], [1], speech)
     background = noise(len(speech) / SAMPLE_RATE + 0.01, rng)[: len(speech)]
-    return heard + background * heard.std() * 10 ** (-rng.uniform(15, 35) / 20)
+    return heard + background * heard.std() * 10 ** (-rng.uniform(25, 40) / 20)
 
 
 def as_samples(signal: Signal) -> Samples:

@@ -4,6 +4,14 @@ from collections.abc import Mapping, Sequence
 
 from samevoice.scoring.metrics import Result
 
+DIAGNOSTICS = {
+    "rfd1": "RFD1",
+    "asym_rel": "Asym_rel",
+    "cos_rows": "cos_rows",
+    "prop_positive": "prop+",
+    "reciprocity_positive": "reciprocity+",
+    "intra_family_positive": "intra-family+",
+}
 BACK_ENDS = {
     "cosine": "Cosine",
     "mean": "+ mean subtraction",

@@ -1,11 +1,14 @@
 """Find the directions in which embeddings move with the language, and project them out."""
 
+from pathlib import Path
+
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from samevoice.embeddings import Embeddings, Vectors, group_means, numbered, unit
 from samevoice.errors import UserError
+from samevoice.storage import FORMAT_VERSION, atomic, check_version
 
 
 def language_directions(embeddings: Embeddings) -> Vectors:
@@ -33,8 +36,22 @@ def language_directions(embeddings: Embeddings) -> Vectors:
     basis, strengths, _ = np.linalg.svd(design, full_matrices=False)
     explained = basis[:, strengths > 1e-8].T @ within_speakers(centroids)
     directions = np.linalg.svd(explained, full_matrices=False)[2]
-    return directions[: max(1, centroids.shape[1] // 8)].astype(np.float32)
+    return directions[: max(1, centroids.shape[1] // 4)].astype(np.float32)
 
 
 def project(vectors: Vectors, directions: Vectors) -> Vectors:
     return vectors - (vectors @ directions.T) @ directions
+
+
+def write_directions(path: Path, directions: Vectors) -> None:
+    with atomic(path) as partial, partial.open("wb") as file:
+        np.savez(file, directions=directions, format_version=FORMAT_VERSION)
+
+
+def read_directions(path: Path) -> Vectors:
+    try:
+        with np.load(path, allow_pickle=False) as arrays:
+            check_version(int(arrays["format_version"]), path)
+            return arrays["directions"]
+    except (KeyError, ValueError, TypeError, EOFError) as error:
+        raise UserError(f"{path} is not a projection.npz from `samevoice bilingual`.") from error

@@ -13,6 +13,7 @@ from samevoice.errors import UserError
 from samevoice.hardware import choose_hardware
 from samevoice.inference.embedder import Embedder
 from samevoice.inference.loading import load_model
+from samevoice.inference.onnx import with_graph
 from samevoice.manifest import as_manifest, read_manifest, under
 
 logger = logging.getLogger(__name__)
@@ -21,7 +22,10 @@ logger = logging.getLogger(__name__)
 def load_embedder(
     model: str | Path, device: str = "auto", precision: str = "auto", batch_size: int | None = None
 ) -> Embedder:
-    hardware = choose_hardware(device, precision)
+    """`model` may also be an ONNX file in an exported folder."""
+    hardware, path = choose_hardware(device, precision), Path(model).expanduser()
+    if path.suffix == ".onnx" and path.is_file():
+        return Embedder(with_graph(load_model(path.parent), path), hardware, batch_size)
     return Embedder(load_model(model), hardware, batch_size)
 
 

@@ -6,11 +6,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pydantic import ValidationError
-
 from samevoice.config import Config
-from samevoice.errors import UserError, suggestion
-from samevoice.settings import Settings
+from samevoice.errors import UserError
+from samevoice.settings import Settings, checked
 from samevoice.storage import locked, refuse_inside
 
 logger = logging.getLogger(__name__)
@@ -77,15 +75,8 @@ class Experiment:
             f"{key}={self.config.values[key]}" for key in self.settings.demo_settings
         )
         logger.warning(DEMO_BANNER, f"Demo settings: {shortened or 'none'}.")
-        try:
-            corpus = SyntheticCorpus(**self.settings.synthetic_corpus)
-        except ValidationError as error:
-            key, problem = str(error.errors()[0]["loc"][0]), error.errors()[0]["msg"]
-            known = SyntheticCorpus.model_fields
-            hint = "" if key in known else suggestion(key, known)
-            raise UserError(
-                f"{self.config.place('synthetic_corpus')}: '{key}': {problem}.{hint}"
-            ) from None
+        place = self.config.place("synthetic_corpus")
+        corpus = checked(SyntheticCorpus, self.settings.synthetic_corpus, lambda _: place)
         pivot = self.settings.pivot
         languages = sorted(
             self.settings.languages or DEFAULT_LANGUAGES, key=lambda name: name != pivot

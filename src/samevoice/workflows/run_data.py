@@ -15,7 +15,8 @@ from samevoice.manifest import write_manifest
 from samevoice.packing import PLACE, content_fingerprint, pack
 from samevoice.scoring.roc import require_both_classes
 from samevoice.settings import DataSettings
-from samevoice.storage import atomic, read_record, write_record
+from samevoice.storage import read_record, write_record
+from samevoice.tables import write_parquet
 from samevoice.trials import Trials, draw_trials, find_rows, read_trials, write_trials
 from samevoice.workflows import augmentation_data
 from samevoice.workflows.experiment import Experiment
@@ -171,8 +172,7 @@ def _write(
         (folder.parent / "metrics.json").unlink(missing_ok=True)
     stamp.unlink(missing_ok=True)
     for name, table in tables.items():
-        with atomic(folder / f"{name}.parquet") as partial:
-            table.write_parquet(partial)
+        write_parquet(folder / f"{name}.parquet", table)
     for split, title in SPLITS.items():
         listed = tables[split].drop(*PLACE, *augmentation_data.CODED_PLACE, strict=False)
         write_manifest(folder / f"{split}.csv", listed)

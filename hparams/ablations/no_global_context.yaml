@@ -1,0 +1,3 @@
+# The attention does not see the clip's mean and deviation.
+extends: ../ecapa_c512.yaml
+global_context: false

@@ -1,0 +1,3 @@
+# No residual connections.
+extends: ../ecapa_c512.yaml
+residuals: none

@@ -1,0 +1,1 @@
+"""How far verification depends on language. Everything here works on tables and arrays."""

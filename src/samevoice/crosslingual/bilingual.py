@@ -1,0 +1,115 @@
+"""Enrol in one language and test in another, with the speakers held fixed."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from samevoice.crosslingual.same_speakers import cross_language_trials, sides_of
+from samevoice.embeddings import Vectors
+from samevoice.scoring import Roc, Speakers
+from samevoice.scoring.bootstrap import eer_replicates, interval
+from samevoice.scoring.cosine import cosine_scores
+from samevoice.trials import Labels, Scores, Trials
+
+P_TARGET = 0.01
+
+
+@dataclass(frozen=True)
+class Figures:
+    """EER, AUC and minDCF of some trials, with the EER of each resampling of the speakers."""
+
+    eer: float
+    auc: float
+    min_dcf: float
+    replicates: NDArray
+
+    @classmethod
+    def of(
+        cls, models: list[Scores], trials: Trials, speakers: Speakers, chosen: Labels
+    ) -> "Figures":
+        """Each model is measured apart, and the figures are averaged."""
+        is_target, sides, each = trials.is_target[chosen], speakers.where(chosen), []
+        for scores in models:
+            roc = Roc.of(scores[chosen], is_target)
+            replicates = eer_replicates(scores[chosen], is_target, sides, roc)
+            each.append(cls(roc.eer, roc.auc, roc.min_dcf(P_TARGET), replicates))
+        return cls.mean(each)
+
+    @classmethod
+    def mean(cls, parts: list["Figures"]) -> "Figures":
+        return cls(
+            **{
+                name: np.mean([vars(part)[name] for part in parts], axis=0)
+                for name in vars(parts[0])
+            }
+        )
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "eer": self.eer,
+            "eer_interval": interval(self.replicates),
+            "auc": self.auc,
+            "min_dcf": self.min_dcf,
+        }
+
+    def change_from(self, other: "Figures") -> dict[str, Any]:
+        bounds = interval(self.replicates - other.replicates)
+        return {"eer_change": self.eer - other.eer, "eer_change_interval": bounds}
+
+
+def evaluate_pair(
+    balanced: pl.DataFrame, models: Iterable[Vectors], seed: int = 0
+) -> dict[str, Any]:
+    """One language's entry in `bilingual.json`. Each model gives a vector for each row of `balanced`."""
+    trials = cross_language_trials(balanced, seed)
+    scores = [cosine_scores(vectors, trials) for vectors in models]
+    speakers, (enrol, test) = Speakers.of(trials, balanced["spk_id"]), sides_of(trials)
+    table = [
+        [Figures.of(scores, trials, speakers, (enrol == i) & (test == j)) for j in (0, 1)]
+        for i in (0, 1)
+    ]
+    same, cross = Figures.mean([table[0][0], table[1][1]]), Figures.mean([table[0][1], table[1][0]])
+    mean_scores = np.mean(scores, axis=0, dtype=float)
+    return {
+        "speakers": speakers.count,
+        "clips_per_language": len(balanced) // 2,
+        "models": len(scores),
+        **{
+            key: [[cell.summary()[key] for cell in row] for row in table]
+            for key in ("auc", "eer", "eer_interval")
+        },
+        "degradation": {
+            "same_language_eer": same.eer,
+            "cross_language_eer": cross.eer,
+            **cross.change_from(same),
+            "relative": cross.eer / same.eer - 1 if same.eer else None,
+            "auc_change": cross.auc - same.auc,
+        },
+        "mean_scores": {
+            f"{role}_{match}": mean_scores[
+                (trials.is_target == (role == "target")) & ((enrol == test) == (match == "same"))
+            ].mean()
+            for role, match in product(("target", "nontarget"), ("same", "different"))
+        },
+        "kinds": {
+            kind: Figures.of(scores, trials, speakers, chosen).summary()
+            for kind, chosen in kinds_of(trials).items()
+        },
+    }
+
+
+def kinds_of(trials: Trials) -> dict[str, Labels]:
+    """All trials, and each pairing of same- or different-language targets and non-targets."""
+    enrol, test = sides_of(trials)
+    matches = {"same": enrol == test, "different": enrol != test}
+    return {"all": np.ones(len(trials), bool)} | {
+        f"target_{target}_nontarget_{other}": np.where(
+            trials.is_target, matches[target], matches[other]
+        )
+        for target, other in product(matches, matches)
+    }

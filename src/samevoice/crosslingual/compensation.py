@@ -1,0 +1,72 @@
+"""What the language steps of the ladder gain, on speakers whom they were not fitted on."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from samevoice.crosslingual.bilingual import Figures, kinds_of
+from samevoice.crosslingual.same_speakers import cross_language_trials
+from samevoice.embeddings import Embeddings, Vectors
+from samevoice.scoring import Speakers, score_ladder
+from samevoice.trials import Scores, Trials
+
+REMEDIES = ("projection", "language_calibration")
+MOST_FOLDS = 5
+
+
+def compensate_pair(
+    balanced: pl.DataFrame, models: Iterable[Vectors], seed: int = 0
+) -> dict[str, Any]:
+    """Step -> kind of trial -> its figures, and the change in EER from plain cosine."""
+    folds = _Folds.of(balanced, seed)
+    ladders = [folds.cross_fit(Embeddings(balanced, vectors)) for vectors in models]
+    speakers = Speakers.of(folds.trials, balanced["spk_id"])
+    results: dict[str, Any] = {step: {} for step in ladders[0]}
+    for kind, chosen in kinds_of(folds.trials).items():
+        steps = {
+            step: Figures.of([ladder[step] for ladder in ladders], folds.trials, speakers, chosen)
+            for step in results
+        }
+        for step, figures in steps.items():
+            results[step][kind] = figures.summary() | figures.change_from(steps["cosine"])
+    return results
+
+
+@dataclass(frozen=True)
+class _Folds:
+    """Trials that stay inside a fold of speakers, so each can be scored by a fit on the rest."""
+
+    trials: Trials
+    fold: NDArray
+
+    @classmethod
+    def of(cls, balanced: pl.DataFrame, seed: int) -> "_Folds":
+        speakers = balanced.unique("spk_id").sort("gender", "spk_id")["spk_id"].to_numpy()
+        parts = np.array_split(speakers, np.clip(len(speakers) // 6, 2, MOST_FOLDS))
+        enrol, test, labels = [], [], []
+        for part in parts:
+            rows = np.flatnonzero(balanced["spk_id"].is_in(part.tolist()))
+            inside = cross_language_trials(balanced[rows], seed)
+            enrol.append(rows[inside.enrol])
+            test.append(rows[inside.test])
+            labels.append(inside.is_target)
+        trials = Trials(
+            balanced["ID"], np.concatenate(enrol), np.concatenate(test), np.concatenate(labels)
+        )
+        return cls(trials, np.repeat(np.arange(len(parts)), [len(part) for part in labels]))
+
+    def cross_fit(self, embeddings: Embeddings) -> dict[str, Scores]:
+        ladders = []
+        for fold in np.unique(self.fold):
+            scored, fitted = (
+                self.trials.where(self.fold == fold),
+                self.trials.where(self.fold != fold),
+            )
+            ladders.append(
+                score_ladder(scored, embeddings, REMEDIES, development=(fitted, embeddings))
+            )
+        return {step: np.concatenate([ladder[step] for ladder in ladders]) for step in ladders[0]}

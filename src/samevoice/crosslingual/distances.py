@@ -1,0 +1,36 @@
+"""Set each pair's shift beside its loss in verification and its linguistic distance."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from samevoice.tables import parse_numbers, read_table, refuse_empty, refuse_rows
+
+# Below this, a rank correlation's 95% interval spans most of -1 to 1 whatever it comes to.
+FEWEST_PAIRS_TO_CORRELATE = 10
+
+
+def read_distances(path: Path) -> dict[str, float]:
+    """A table of `language` and its `distance` from the pivot, on any scale."""
+    table = parse_numbers(path, read_table(path, ("language", "distance")), "distance")
+    refuse_empty(path, table, "language", "distance")
+    refuse_rows(
+        path, table, ~pl.col("language").is_first_distinct(), "a second row for", "language"
+    )
+    return dict(table.select("language", "distance").iter_rows())
+
+
+def rank_correlation(shifts: Mapping[str, dict[str, Any]], other: str) -> dict[str, float] | None:
+    """Spearman's, of the shared shift and `other` across languages. None if they are too few."""
+    pairs = np.array(
+        [(s["shared_shift"], s[other]) for s in shifts.values() if s.get(other) is not None]
+    )
+    if len(pairs) < FEWEST_PAIRS_TO_CORRELATE or not np.ptp(pairs, axis=0).all():
+        return None
+    from scipy.stats import spearmanr
+
+    result = spearmanr(pairs)
+    return {"rho": float(result.statistic), "p_value": float(result.pvalue), "pairs": len(pairs)}

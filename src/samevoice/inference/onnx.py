@@ -1,0 +1,105 @@
+"""ONNX graphs from waveform to embedding, for one clip of any length."""
+
+import importlib.util
+import logging
+import warnings
+from dataclasses import replace
+from pathlib import Path
+from typing import cast
+
+import torch
+from torch import Tensor, nn
+
+from samevoice.audio import SAMPLE_RATE, SHORTEST_SECONDS
+from samevoice.errors import UserError
+from samevoice.inference.model import Model
+from samevoice.models.encoder import SpeakerEncoder
+from samevoice.storage import atomic
+
+INPUT, OUTPUT = "waveform", "embedding"
+CHECKED_SECONDS = (0.7, 3.3)
+LEAST_COSINE = 0.9999
+
+
+def require_onnx() -> None:
+    if not all(map(importlib.util.find_spec, ("onnx", "onnxruntime", "onnxscript"))):
+        raise UserError("ONNX needs the extra: run pip install '.[onnx]' in samevoice's folder.")
+
+
+class OnnxEncoder(nn.Module):
+    """A graph in ONNX Runtime, behind the interface that the embedder calls."""
+
+    exact_under_padding = False
+
+    def __init__(self, path: Path) -> None:
+        super().__init__()
+        require_onnx()
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = torch.get_num_threads()
+        self.session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+
+    def forward(self, waves: Tensor, lengths: None = None) -> Tensor:
+        outputs = (self.session.run(None, {INPUT: wave[None].cpu().numpy()}) for wave in waves)
+        return torch.cat([torch.from_numpy(embedding) for (embedding,) in outputs])
+
+
+def with_graph(model: Model, path: Path) -> Model:
+    """The model, with its encoder's work done by a graph that was exported from it."""
+    return replace(model, encoder=cast(SpeakerEncoder, OnnxEncoder(path)))
+
+
+def write_graph(encoder: SpeakerEncoder, path: Path) -> None:
+    """Export, and check the graph against the encoder at lengths that it was not traced at."""
+    encoder = encoder.cpu().eval()
+    samples = torch.export.Dim("samples", min=int(SHORTEST_SECONDS * SAMPLE_RATE))
+    cannot = "This network cannot be exported to ONNX for any length"
+    with atomic(path) as partial, warnings.catch_warnings(action="ignore"), torch.no_grad():
+        logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+        try:
+            program = torch.onnx.export(
+                encoder,
+                (torch.randn(1, 2 * SAMPLE_RATE),),
+                input_names=[INPUT],
+                output_names=[OUTPUT],
+                dynamic_shapes=({1: samples},),
+                verbose=False,
+            )
+        except torch.onnx.OnnxExporterError as error:
+            raise UserError(f"{cannot}: {str(error.__cause__).splitlines()[0]}") from error
+        assert program is not None
+        # Each node would otherwise carry a stack trace, with the paths of the exporting machine.
+        for node in program.model.graph.all_nodes():
+            node.metadata_props.clear()
+        program.save(partial, external_data=False)
+        graph = OnnxEncoder(partial)
+        for seconds in CHECKED_SECONDS:
+            wave = 0.1 * torch.randn(1, int(seconds * SAMPLE_RATE))
+            if not torch.cosine_similarity(graph(wave), encoder(wave)) > LEAST_COSINE:
+                raise UserError(f"{cannot}: the graph's embedding differs at {seconds} s.")
+
+
+def write_quantised(graph: Path, path: Path) -> None:
+    """8-bit weights, with activations scaled as each clip goes through."""
+    import onnx
+    from onnxruntime.quantization import quantize_dynamic
+
+    model = onnx.load(graph)
+    del model.graph.value_info[:]
+    # Spectra span 80 dB, which 8 bits cannot hold, so all that leads up to the logarithm stays.
+    kinds = [node.op_type for node in model.graph.node]
+    features = model.graph.node[: kinds.index("Log") if "Log" in kinds else 0]
+    with atomic(path) as partial:
+        logging.disable(logging.WARNING)
+        try:
+            quantize_dynamic(
+                model,
+                partial,
+                op_types_to_quantize=["MatMul"],
+                nodes_to_exclude=[node.name for node in features],
+                per_channel=True,
+                reduce_range=True,  # Processors without VNNI saturate on full 8-bit weights.
+            )
+        finally:
+            logging.disable(logging.NOTSET)

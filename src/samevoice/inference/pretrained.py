@@ -1,0 +1,54 @@
+"""The `hyperparams.yaml` that lets SpeechBrain load a model where samevoice is not installed."""
+
+import re
+from importlib.resources import files
+
+from samevoice.descriptions import dump
+from samevoice.inference.model import Model
+from samevoice.storage import fingerprint
+
+OUR_NETWORKS = r"samevoice\.models\.(\w+)\."
+HEADER = """\
+# Load with speechbrain.inference.speaker.SpeakerRecognition.from_hparams(source=THIS_FOLDER).
+# Like any HyperPyYAML file, this one is code. SpeechBrain fetches no Python files beside it, so
+# the network's source stands in `__define` below, and the model is put together at the end.
+"""
+
+
+def speechbrain_hparams(model: Model) -> str:
+    used = sorted({"encoder", *re.findall(OUR_NETWORKS, dump(model.network))})
+    source = "\n\n".join(
+        (files("samevoice.models") / f"{name}.py").read_text("utf-8") for name in used
+    )
+    # Named after its source, so that models from different releases can share a process.
+    module = f"speaker_network_{fingerprint(source)[:8]}"
+    definition = {
+        "__module": {
+            "!apply:sys.modules.setdefault": [module, {"!new:types.ModuleType": [module]}]
+        },
+        "__define": {"!apply:exec": [source, {"!apply:vars": [{"!ref": "<__module>"}]}]},
+    }
+    # The encoder takes waves and makes its own features, since only it can keep padding out.
+    unchanged = {
+        "!new:speechbrain.nnet.containers.LengthsCapableSequential": [
+            {"!new:torch.nn.Identity": ""}
+        ]
+    }
+    parts = {
+        "compute_features": {"!new:torch.nn.Identity": ""},
+        "mean_var_norm": unchanged,
+        "embedding_model": {"!new:samevoice.models.encoder.PretrainedEncoder": model.network},
+        "mean_var_norm_emb": unchanged,
+    }
+    modules = {name: {"!ref": f"<{name}>"} for name in parts}
+    loadables = {"embedding_model": modules["embedding_model"]}
+    rest = {
+        "sample_rate": 16_000,
+        "threshold": model.threshold,
+        **parts,
+        "modules": modules,
+        "pretrainer": {
+            "!new:speechbrain.utils.parameter_transfer.Pretrainer": {"loadables": loadables}
+        },
+    }
+    return f"{HEADER}{dump(definition)}\n{re.sub(OUR_NETWORKS, f'{module}.', dump(rest))}"

@@ -1,0 +1,133 @@
+"""`samevoice compare`: several recipes over several seeds, in one table."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from samevoice.config import Config
+from samevoice.embeddings import read_embeddings
+from samevoice.errors import UserError
+from samevoice.report.text import markdown_table, with_interval
+from samevoice.scoring import Speakers, score_ladder
+from samevoice.scoring.bootstrap import excludes_zero
+from samevoice.scoring.seeds import SeededSystem
+from samevoice.storage import locked, write_text
+from samevoice.tables import write_table
+from samevoice.training.fit import check_recipe
+from samevoice.trials import find_rows, read_trials
+from samevoice.workflows.experiment import Experiment
+from samevoice.workflows.jobs import run_tasks
+from samevoice.workflows.run_data import RunData
+from samevoice.workflows.train import train
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class RunTask:
+    config: Config
+    folder: Path
+
+    @property
+    def name(self) -> str:
+        return f"{self.config.name}, seed {self.config.settings.seed}"
+
+    def is_done(self) -> bool:
+        return (self.folder / "metrics.json").exists() and (self.folder / "report.html").exists()
+
+    def run(self) -> None:
+        train(self.config, stage="train")
+
+
+def compare(configs: Sequence[Config], seeds: int, out: Path) -> None:
+    """Write `comparison.md` and `comparison.csv`, by cosine EER on the first trial list."""
+    if len({config.name for config in configs}) < len(configs):
+        raise UserError("Runs are named after their YAML files, so give the files unlike names.")
+    systems = {
+        config.name: [_task(config, offset, out.resolve()) for offset in range(seeds)]
+        for config in configs
+    }
+    tasks = [task for runs in systems.values() for task in runs]
+    with locked(out):
+        parameters = {
+            config.name: check_recipe(config.settings).parameter_count for config in configs
+        }
+        # Done here, preparing shares the packed audio and refuses runs whose settings have changed.
+        for task in tasks:
+            train(task.config, stop_stage="prepare")
+        if len({_first_trials_file(task.folder).read_bytes() for task in tasks}) > 1:
+            raise UserError(
+                "The recipes are tested on different trials, so they cannot be compared."
+            )
+        run_tasks(tasks, configs[0].settings, out)
+        table = _table({name: _system(runs) for name, runs in systems.items()}, parameters)
+        write_table(out / "comparison.csv", table)
+        text = _as_text(table, seeds, Experiment.of(configs[0]).is_demo)
+        write_text(out / "comparison.md", text)
+    logger.info("%s", text)
+
+
+def _task(config: Config, offset: int, out: Path) -> RunTask:
+    seed = config.settings.seed + offset
+    folder = out / config.name / str(seed)
+    packed = config.settings.packed_folder or str(out / "packed")
+    run = config.override(
+        {"seed": seed, "output_folder": str(folder), "packed_folder": packed}, "compare"
+    )
+    Experiment.of(run)
+    return RunTask(run, folder)
+
+
+def _first_trials_file(folder: Path) -> Path:
+    data = RunData.read(folder)
+    return data.folder / "trials" / f"{next(iter(data.record['trials']))}.txt"
+
+
+def _system(runs: list[RunTask]) -> SeededSystem:
+    trials = read_trials(_first_trials_file(runs[0].folder))
+    each = [read_embeddings(run.folder / "embeddings" / "test.npz") for run in runs]
+    names = each[0].clips["spk_id"].gather(find_rows(trials.ids, each[0].ids, runs[0].name))
+    scores = [score_ladder(trials, embeddings)["cosine"] for embeddings in each]
+    return SeededSystem.of(scores, trials.is_target, Speakers.of(trials, names))
+
+
+def _table(systems: dict[str, SeededSystem], parameters: dict[str, int]) -> pl.DataFrame:
+    reference, rows = next(iter(systems.values())), []
+    for name, system in systems.items():
+        row = {"system": name, "parameters": parameters[name], "eer": system.eers.mean()}
+        row |= dict(zip(("lower", "upper"), system.interval() or (None, None), strict=True))
+        if system is not reference:
+            bounds = system.interval(reference)
+            row |= {
+                "difference": system.eers.mean() - reference.eers.mean(),
+                "differs": excludes_zero(bounds),
+            }
+            row |= dict(
+                zip(("difference_lower", "difference_upper"), bounds or (None, None), strict=True)
+            )
+        rows.append(row)
+    return pl.DataFrame(rows, infer_schema_length=None)
+
+
+def _as_text(table: pl.DataFrame, seeds: int, is_synthetic: bool) -> str:
+    rows = [["System", "Parameters", "Cosine EER", "Difference from the first", "Resolved"]]
+    for index, row in enumerate(table.iter_rows(named=True)):
+        eer = with_interval(row["eer"], (row["lower"], row["upper"]), ".2%")
+        versus = ["", ""]
+        if index:
+            bounds = row["difference_lower"], row["difference_upper"]
+            versus = [
+                with_interval(row["difference"], bounds, "+.2%"),
+                "yes" if row["differs"] else "no",
+            ]
+        rows.append([row["system"], f"{row['parameters'] / 1e6:.2f}M", eer, *versus])
+    covered = (
+        f"test speakers and the spread over {seeds} seeds"
+        if seeds > 1
+        else "test speakers, for one seed"
+    )
+    data = " The data is synthetic." * is_synthetic
+    return f"{markdown_table(rows)}\n\nThe 95% intervals cover {covered}; differences are paired.{data}\n"

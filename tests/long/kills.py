@@ -1,0 +1,106 @@
+"""Kill a command at random moments until it ends, and compare with a run that was left alone.
+
+python -m tests.long.kills [train|study] [KILLS]
+"""
+
+import contextlib
+import os
+import random
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+
+from samevoice.corpora.synthetic import SyntheticCorpus
+from tests.helpers import COMMAND, flags, tiny_run, tiny_study
+
+RESULTS = {"train": ["model/embedding_model.ckpt", "scores.txt"], "study": ["runs.csv"]}
+
+
+def command(kind, corpus, out, size):
+    if kind == "train":
+        # Saving at every step makes it likely that a kill lands in a write.
+        options = tiny_run(corpus, out, number_of_epochs=size, ckpt_interval_minutes=1e-6)
+        return [*COMMAND, "train", "ecapa_c512", *flags(**options)]
+    return [*COMMAND, "cltm", "iberian_ecapa", *flags(**tiny_study(corpus, out, samplings=size))]
+
+
+def files_in(folder):
+    return {Path(parent, name) for parent, _, names in os.walk(folder) for name in names}
+
+
+def stage_of(out):
+    done = {
+        "report": "metrics.json",
+        "score": "embeddings/cohort.json",
+        "embed": "model/model.json",
+    }
+    done |= {"train": "data/prepared.json", "cells": "cells"}
+    stage = next((stage for stage, path in done.items() if (out / path).exists()), "prepare")
+    return stage + " (in a write)" * any(path.name.startswith(".partial") for path in files_in(out))
+
+
+def run_alone(words, out):
+    """Returns each file's time of birth, counted from the log's."""
+    births, process = {}, subprocess.Popen(words, stderr=subprocess.DEVNULL)
+    while process.poll() is None:
+        births |= dict.fromkeys(
+            {path.relative_to(out) for path in files_in(out)} - set(births), time.monotonic()
+        )
+        time.sleep(0.01)
+    assert process.returncode == 0
+    return {
+        path: born - births[Path("log.txt")]
+        for path, born in births.items()
+        if (out / path).exists()
+    }
+
+
+def kill_near(words, out, landmark, delay):
+    """Kill `delay` after the run has written `landmark`. Returns whether it was still going."""
+    began, process = time.time(), subprocess.Popen(words, stderr=subprocess.DEVNULL)
+    # A landmark from an earlier try counts from when this try has something to say.
+    while process.poll() is None:
+        with contextlib.suppress(FileNotFoundError):
+            if (out / landmark).exists() and max(
+                (out / name).stat().st_mtime for name in (landmark, "log.txt")
+            ) > began:
+                break
+        time.sleep(0.005)
+    time.sleep(delay)
+    process.kill()
+    assert process.wait() in (0, -signal.SIGKILL), "a run failed after a kill"
+    return process.returncode != 0
+
+
+def survives(kind, corpus, scratch, kills, size):
+    """Whether the results are the same to the byte, and the stages in which the kills fell."""
+    calm, out, rng = scratch / "calm", scratch / "killed", random.Random(0)
+    births = run_alone(command(kind, corpus, calm, size), calm)
+    # Moments are drawn over the files that a run writes, so that short stages get their share.
+    files = sorted(set(births) - {Path(".lock"), Path("log.txt")}, key=births.get)
+    stages = Counter()
+    for index in sorted(rng.choices(range(len(files) - 1), k=kills)):
+        until_next = births[files[index + 1]] - births[files[index]]
+        if kill_near(
+            command(kind, corpus, out, size), out, files[index], rng.uniform(0, until_next / 2)
+        ):
+            stages[stage_of(out)] += 1
+    subprocess.run(command(kind, corpus, out, size), stderr=subprocess.DEVNULL, check=True)
+    return all(
+        (calm / name).read_bytes() == (out / name).read_bytes() for name in RESULTS[kind]
+    ), stages
+
+
+if __name__ == "__main__":
+    kind, kills = sys.argv[1], int(sys.argv[2]) if len(sys.argv) > 2 else 20
+    with tempfile.TemporaryDirectory() as scratch:
+        corpus = SyntheticCorpus(speakers=14, bilinguals=6, clips=4, seconds=0.8).write(
+            Path(scratch)
+        )
+        is_same, stages = survives(kind, corpus, Path(scratch), kills, size=8)
+    print(f"{stages.total()} kills: {dict(stages)}. Identical: {is_same}.")
+    sys.exit(not is_same)

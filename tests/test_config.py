@@ -1,0 +1,96 @@
+import subprocess
+import sys
+
+import pytest
+from hyperpyyaml import load_hyperpyyaml
+
+from samevoice.config import load_config
+from samevoice.descriptions import arguments_of
+from samevoice.errors import UserError
+from tests.helpers import refusal, samevoice
+
+
+def child(tmp_path, text):
+    (tmp_path / "mine.yaml").write_text(f"extends: ecapa_c512.yaml\n{text}\n")
+    return tmp_path / "mine.yaml"
+
+
+def test_flags_beat_the_file_and_the_file_beats_its_parents(tmp_path):
+    settings = load_config(child(tmp_path, "lr: 1e-2\nbatch_size: 4"), {"batch_size": "8"}).settings
+    assert arguments_of(settings.embedding_model)["channels"] == 512
+    assert (arguments_of(settings.lr_annealing)["max_lr"], settings.batch_size) == (0.01, 8)
+
+
+def test_a_new_object_replaces_the_old_one_whole_and_stock_hyperpyyaml_loads_the_result(tmp_path):
+    text = "embedding_model: !new:torch.nn.Linear [!ref <width>, 2]\nwidth: !ref <n_mels> * 2"
+    loaded = load_hyperpyyaml(load_config(child(tmp_path, text)).flattened())
+    assert loaded["embedding_model"].in_features == 160
+
+
+def test_flags_mean_what_they_say():
+    given = {
+        "data_folder": "a=b: 1",
+        "global_context": "no",
+        "languages": "no,nan",
+        "precision": "bf16",
+    }
+    settings = load_config("ecapa_c512", given).settings
+    assert (settings.data_folder, settings.languages, settings.precision) == (
+        "a=b: 1",
+        ["no", "nan"],
+        "bf16",
+    )
+    assert arguments_of(settings.embedding_model)["global_context"] is False
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("chanels: 8", "line 2: 'chanels' is not a known key. Did you mean 'channels'"),
+        ("channels: [8, 8]", "line 2: 'channels' takes a value like 512"),
+        ("batch_size: many", "line 2: 'batch_size' should be a valid integer"),
+        ("batch_size: true", "should be a number"),
+        ("precision: int4", "'bf16'"),
+        ("lr: !ref <rate>", "no key <rate>"),
+        ("lr: !ref <lr>", "refers to itself"),
+        ("seed: 1\nseed: 2", "duplicate key"),
+        ("second_stage: {margn: 0.5}", "Did you mean 'margin'"),
+        ("embedding_model: !new:torch.nn.Identity\nchannels: 8", "has no effect"),
+    ],
+)
+def test_a_mistake_in_a_file_is_named(tmp_path, text, message):
+    with pytest.raises(UserError, match=message):
+        load_config(child(tmp_path, text))
+
+
+def test_a_mistake_in_a_command_is_named_before_data_is_read(tmp_path):
+    place = {"data_folder": tmp_path / "absent", "output_folder": tmp_path / "out"}
+    assert "Did you mean 'batch_size'" in refusal("train", "ecapa_c512", batch=3, **place)
+    assert "Did you mean 'ecapa_c512'" in refusal("train", "ecapa_512")
+    assert "multiple of 8" in refusal("train", "ecapa_c512", channels=12, **place)
+    assert "chanels" in refusal(
+        "train",
+        child(tmp_path, "embedding_model: !new:samevoice.models.ecapa.Ecapa {chanels: 8}"),
+        **place,
+    )
+
+
+def test_the_demo_honours_any_key_given(tmp_path):
+    settings = (
+        load_config(child(tmp_path, "number_of_epochs: 61"), {"batch_size": "128"})
+        .as_demo()
+        .settings
+    )
+    assert (settings.number_of_epochs, settings.batch_size, settings.sentence_len) == (61, 128, 1.0)
+
+
+def test_init_copies_recipes_and_overwrites_nothing(tmp_path):
+    (tmp_path / "ecapa_c512.yaml").write_text("extends: ecapa_c1024.yaml\nchannels: 24\n")
+    samevoice("init", tmp_path)
+    ablation = load_config(tmp_path / "ablations" / "no_se.yaml").settings
+    assert arguments_of(ablation.embedding_model)["channels"] == 24
+
+
+def test_help_scoring_and_configuration_do_not_import_torch():
+    code = "import sys, samevoice.cli, samevoice.config, samevoice.workflows.score, samevoice.workflows.analyses"
+    subprocess.run([sys.executable, "-c", f"{code}; assert 'torch' not in sys.modules"], check=True)

@@ -1,0 +1,131 @@
+import os
+import subprocess
+import sys
+
+import numpy as np
+import onnxruntime
+import pytest
+from huggingface_hub import ModelCard
+
+from samevoice.config import load_config
+from samevoice.scoring.projection import read_directions
+from samevoice.training.fit import initial_model
+from samevoice.workflows.embed import load_embedder
+from tests.helpers import cosines, noise_clip, read_json, refusal, samevoice
+
+CLIPS = [
+    np.cumsum(noise_clip(seconds, n) // 200).astype(np.int16) + noise_clip(seconds) // 9
+    for n, seconds in enumerate([0.1, 0.73, 2, 9.5])
+]
+
+WITHOUT_SAMEVOICE = """
+import sys
+sys.modules["samevoice"] = None
+import numpy as np, torch
+from speechbrain.inference.speaker import SpeakerRecognition
+from speechbrain.utils.data_utils import batch_pad_right
+waves = [torch.from_numpy(clip / 32768) for clip in np.load("clips.npz").values()]
+for folder in sys.argv[1:]:
+    model = SpeakerRecognition.from_hparams(source=folder, run_opts={"device": "cpu"})
+    np.save(folder, model.encode_batch(*batch_pad_right(waves))[:, 0])
+    assert model.verify_batch(waves[1], waves[1])[1].item()
+"""
+
+
+def embeddings_of(model):
+    return load_embedder(model, "cpu", "fp32").embed(CLIPS)
+
+
+def untrained(folder, recipe, **flags):
+    initial_model(load_config(recipe, flags).settings).write(folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def exported(run, tmp_path_factory):
+    out = tmp_path_factory.mktemp("export") / "model"
+    samevoice("export", run, "--int8", out=out, license="cc-by-4.0")
+    return out
+
+
+def test_moved_exports_load_offline_in_speechbrain_without_samevoice(
+    run, stock_folder, tiny_hubert, tmp_path
+):
+    models = {
+        "ecapa": run,
+        "stock": stock_folder,
+        "hubert": untrained(tmp_path / "a", "mhubert147", pretrained_model=str(tiny_hubert)),
+        "etdnn": untrained(tmp_path / "b", "etdnn", channels="16"),
+    }
+    for name, model in models.items():
+        samevoice("export", model, out=tmp_path / "first")
+        (tmp_path / "first").rename(tmp_path / name)
+        assert str(tiny_hubert) not in (tmp_path / name / "hyperparams.yaml").read_text()
+    np.savez(tmp_path / "clips.npz", *CLIPS)
+    offline = os.environ | {"HF_HUB_OFFLINE": "1"}
+    subprocess.run(
+        [sys.executable, "-c", WITHOUT_SAMEVOICE, *models], cwd=tmp_path, env=offline, check=True
+    )
+    for name, model in models.items():
+        assert cosines(np.load(tmp_path / f"{name}.npy"), embeddings_of(model)).min() > 0.9999
+        assert cosines(embeddings_of(tmp_path / name), embeddings_of(model)).min() > 0.99999
+
+
+def test_the_onnx_graphs_take_any_length(run, exported):
+    session = onnxruntime.InferenceSession(exported / "model.onnx")
+    made = [
+        session.run(["embedding"], {"waveform": clip[None] / np.float32(32768)})[0][0]
+        for clip in CLIPS
+    ]
+    assert cosines(made, embeddings_of(run)).min() > 0.9999
+    assert 0.9 < cosines(embeddings_of(exported / "model.int8.onnx"), made).min() < 0.999999
+
+
+def test_hubert_exports_to_onnx(tiny_hubert, tmp_path):
+    model = untrained(tmp_path / "model", "mhubert147", pretrained_model=str(tiny_hubert))
+    samevoice("export", model, "--onnx", out=tmp_path / "out")
+    assert (
+        cosines(embeddings_of(tmp_path / "out" / "model.onnx"), embeddings_of(model)).min() > 0.9999
+    )
+
+
+def test_the_card_has_data_results_and_licences_and_no_file_has_a_local_path(run, exported):
+    card = ModelCard.load(exported / "README.md")
+    eer = read_json(run / "metrics.json")["drawn"]["cosine"]["eer"]
+    assert (card.data.library_name, card.data.license) == ("speechbrain", "cc-by-4.0")
+    for expected in (
+        f"{eer:.2%}",
+        "With 8-bit weights",
+        "speakers",
+        "Apache-2.0",
+        "number_of_epochs: 2",
+    ):
+        assert expected in card.text
+    for path in exported.iterdir():
+        assert str(run.parent).encode() not in path.read_bytes()
+        assert b"site-packages" not in path.read_bytes()
+
+
+def test_an_export_overwrites_nothing(run, exported):
+    assert "is not empty" in refusal("export", run, out=exported)
+
+
+def test_a_fitted_projection_travels_with_the_model(run, corpus, tmp_path):
+    samevoice(
+        "bilingual",
+        manifest=corpus / "speech" / "manifest.csv",
+        model=run,
+        pivot="aa",
+        out=tmp_path,
+    )
+    samevoice("export", run, projection=tmp_path / "projection.npz", out=tmp_path / "out")
+    directions, plain = read_directions(tmp_path / "projection.npz"), embeddings_of(run)
+    assert directions.shape == (2, 16)
+    assert embeddings_of(tmp_path / "out") == pytest.approx(
+        plain - plain @ directions.T @ directions, abs=1e-4
+    )
+    thresholds = [
+        read_json(folder / "model.json")["threshold"]
+        for folder in (run / "model", tmp_path / "out")
+    ]
+    assert thresholds[0] != thresholds[1] is not None

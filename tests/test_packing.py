@@ -1,0 +1,74 @@
+import shutil
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from samevoice import packing
+from samevoice.audio import read_clips, write_wav
+from samevoice.corpora import read_corpus
+from samevoice.errors import UserError
+from samevoice.packing import PackedAudio, pack
+from samevoice.storage import write_json
+from tests.helpers import noise_clip
+
+
+@pytest.fixture
+def clips(tmp_path, monkeypatch):
+    monkeypatch.setattr(packing, "FEWEST_CLIPS_IN_SHARD", 3)
+    for number in range(8):
+        write_wav(
+            tmp_path / "corpus" / f"s{number}" / "a.wav", noise_clip(0.2 + number / 10, number)
+        )
+    return read_corpus("folders", tmp_path / "corpus").clips
+
+
+def counting(decoded, fail_at=None):
+    def reader(recording):
+        if len(decoded) == fail_at:
+            raise KeyboardInterrupt
+        decoded.append(recording.path)
+        return read_clips(recording)
+
+    return reader
+
+
+def test_a_stopped_packing_continues_and_gives_every_sample(clips, tmp_path):
+    with pytest.raises(KeyboardInterrupt):
+        pack(clips, tmp_path / "packed", counting([], fail_at=7))
+    audio = PackedAudio(
+        pack(clips, tmp_path / "packed", counting(decoded := [])), tmp_path / "packed"
+    )
+    assert len(decoded) == 2
+    for number in range(8):
+        assert np.array_equal(audio[number], noise_clip(0.2 + number / 10, number))
+
+
+def test_only_changed_files_and_lost_shards_are_decoded_again(clips, tmp_path):
+    pack(clips, tmp_path / "packed")
+    write_wav(tmp_path / "corpus" / "s4" / "a.wav", noise_clip(1, 99))
+    packed = pack(clips, tmp_path / "packed", counting(decoded := []))
+    assert decoded == [clips["wav"][4]]
+    assert np.array_equal(PackedAudio(packed, tmp_path / "packed")[4], noise_clip(1, 99))
+    (tmp_path / "packed" / f"{packed['shard'][0]}.pcm").write_bytes(b"")
+    pack(clips, tmp_path / "packed", counting(decoded := []))
+    assert decoded == clips["wav"][:3].to_list()
+
+
+def test_a_crop_longer_than_its_clip_wraps_round(clips, tmp_path):
+    out = np.empty(10_000, np.int16)
+    PackedAudio(pack(clips, tmp_path / "packed"), tmp_path / "packed").read_into(out, 0, 3000)
+    assert np.array_equal(out, np.resize(np.roll(noise_clip(0.2), -3000), 10_000))
+
+
+def test_too_little_room_is_found_before_packing(clips, tmp_path, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=100_000))
+    with pytest.raises(UserError, match="--packed_folder"):
+        pack(clips, tmp_path / "packed")
+    assert not list((tmp_path / "packed").glob("*.pcm"))
+
+
+def test_a_later_format_is_refused(clips, tmp_path):
+    write_json(tmp_path / "packed" / "pack.json", {"format_version": 99})
+    with pytest.raises(UserError, match="Upgrade"):
+        pack(clips, tmp_path / "packed")

@@ -1,0 +1,199 @@
+"""The runner: which cells are trained, and that nothing but a cell's inputs decides its result."""
+
+import shutil
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from sklearn.metrics import roc_auc_score
+
+from samevoice.workflows import cells
+from samevoice.workflows.cells import CellTask
+from tests.helpers import cosines, read_json, refusal, samevoice, tiny_study
+
+
+@pytest.fixture
+def trained(monkeypatch):
+    """The cells that are trained during a test."""
+    seen, run = [], CellTask.run
+    monkeypatch.setattr(CellTask, "run", lambda task: seen.append(task.cell) or run(task))
+    return seen
+
+
+@pytest.fixture(scope="module")
+def finished(corpus, tmp_path_factory):
+    out = tmp_path_factory.mktemp("study")
+    samevoice("study", "iberian_ecapa", **tiny_study(corpus, out))
+    return out
+
+
+def test_runs_csv_follows_from_the_kept_embeddings_and_the_saved_trials(finished):
+    runs = pl.read_csv(finished / "runs.csv")
+    assert runs.columns == ["sampling", "seed", "target", "donor", "auc", "eer"]
+    assert runs.select("target", "donor").rows()[:3] == [("aa", None), ("aa", "aa"), ("aa", "bb")]
+    assert not list(finished.rglob("*.ckpt"))
+
+    trials = [
+        line.split() for line in (finished / "lists" / "trials-bb.txt").read_text().splitlines()
+    ]
+    records = {path.parent: read_json(path) for path in finished.glob("cells/*/cell.json")}
+    (folder,) = (
+        path
+        for path, cell in records.items()
+        if (cell["sampling"], cell["languages"]) == (1, ["aa", "bb"])
+    )
+    files = [np.load(path) for path in folder.glob("*.npz")]
+    vectors = {
+        name: row
+        for file in files
+        for name, row in zip(file["ids"], file["embeddings"], strict=True)
+    }
+    expected = roc_auc_score(
+        [int(t[0]) for t in trials], [cosines(vectors[a], vectors[b]) for _, a, b in trials]
+    )
+    assert runs.filter(sampling=1, target="bb", donor="aa")["auc"].item() == pytest.approx(
+        expected, abs=1e-3
+    )
+
+
+def test_one_report_has_every_analysis(finished):
+    report = (finished / "report.html").read_text()
+    assert report.index("Findings") < report.index("<img")
+    assert report.count("<img") == 5
+    assert "mono0" not in report
+    assert set(read_json(finished / "bilingual.json")["bb"]["cltm"]["change"]) == {
+        "rfd1",
+        "asym_rel",
+        "cos_rows",
+    }
+    assert read_json(finished / "shift.json")["bb"]["models"] == 2
+
+
+def test_only_what_is_new_or_changed_is_trained(corpus, finished, tmp_path, trained):
+    out = shutil.copytree(finished, tmp_path / "out")
+
+    def count(command="cltm", **changes):
+        trained.clear()
+        samevoice(command, "iberian_ecapa", **tiny_study(corpus, out, **changes))
+        return len(trained)
+
+    assert count("shift", num_workers=3) == 0
+    assert count(samplings=1, seeds=2) == 5
+    assert count(samplings=1, lr=0.002) == 5
+    # cc shows that some of aa's speakers are bilingual, so aa's lists change, but bb's do not.
+    count(languages="aa,bb,cc", samplings=1)
+    assert {cell.languages for cell in trained} == {
+        ("aa",),
+        ("cc",),
+        ("aa", "bb"),
+        ("aa", "cc"),
+        ("bb", "cc"),
+    }
+
+
+def test_a_failed_cell_is_reported_and_retried_and_the_result_is_the_same(
+    corpus, finished, tmp_path, trained, monkeypatch
+):
+    with monkeypatch.context() as patch:
+        fit = cells.fit
+        patch.setattr(cells, "fit", lambda *given: 1 / 0 if len(trained) == 3 else fit(*given))
+        message = refusal("cltm", "iberian_ecapa", **tiny_study(corpus, tmp_path))
+    assert "1 of 10 models are unfinished" in message
+    assert "division by zero" in message
+    assert not (tmp_path / "runs.csv").exists()
+    samevoice("cltm", "iberian_ecapa", **tiny_study(corpus, tmp_path))
+    assert trained[10:] == [trained[2]]
+    assert (tmp_path / "runs.csv").read_bytes() == (finished / "runs.csv").read_bytes()
+
+
+@pytest.fixture(scope="module")
+def hubert_cells(corpus, tiny_hubert, tmp_path_factory):
+    """The tasks of a finished HuBERT study, and what each wrote."""
+    out, tasks, run_tasks = tmp_path_factory.mktemp("hubert-study"), [], cells.run_tasks
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(
+            cells, "run_tasks", lambda given, *rest: tasks.extend(given) or run_tasks(given, *rest)
+        )
+        sizes = {
+            "n_clips": 4,
+            "clips_per_speaker": 2,
+            "samplings": 1,
+            "seeds": 1,
+            "test_clips_per_speaker": 2,
+            "lr": 0.001,
+        }
+        samevoice(
+            "cltm",
+            "iberian_mhubert",
+            corpus="csv",
+            data_folder=corpus / "speech",
+            languages="aa,bb",
+            pretrained_model=tiny_hubert,
+            output_folder=out,
+            device="cpu",
+            **sizes,
+        )
+    return [(task, written_by(task)) for task in tasks]
+
+
+def written_by(task):
+    return [np.load(task.folder / name)["embeddings"].tobytes() for name in task.tests]
+
+
+@settings(max_examples=4, suppress_health_check=list(HealthCheck))
+@given(order=st.lists(st.integers(0, 4), min_size=2, max_size=3))
+def test_a_cells_result_does_not_depend_on_the_cells_before_it(hubert_cells, order):
+    assert len({written[0] for _, written in hubert_cells}) == 5
+    for task, expected in (hubert_cells[index] for index in order):
+        shutil.rmtree(task.folder)
+        task.run()
+        assert written_by(task) == expected
+
+
+def test_local_workers_give_the_same_results(corpus, finished, tmp_path):
+    samevoice("cltm", "iberian_ecapa", **tiny_study(corpus, tmp_path, launcher="local", workers=2))
+    ours, theirs = (
+        pl.read_csv(folder / "runs.csv")["auc"].to_list() for folder in (tmp_path, finished)
+    )
+    assert ours == pytest.approx(theirs, abs=0.02)
+
+
+def test_only_sampled_clips_are_decoded_and_a_broken_one_is_replaced(corpus, finished, tmp_path):
+    copy, lists = (
+        shutil.copytree(corpus, tmp_path / "corpus"),
+        pl.read_csv(finished / "lists" / "training.csv"),
+    )
+    (copy / "speech" / lists["ID"][0]).write_bytes(b"")
+    samevoice("shift", "iberian_ecapa", **tiny_study(copy, tmp_path / "out", samplings=1))
+    assert pl.read_csv(tmp_path / "out" / "rejected.csv")["ID"].to_list() == [lists["ID"][0]]
+    assert pl.read_csv(tmp_path / "out" / "lists" / "training.csv").height == 2 * 16
+    decoded = pl.read_parquet(tmp_path / "out" / "packed" / "speech" / "*.parquet")["wav"]
+    assert (
+        decoded.n_unique()
+        == len(decoded)
+        <= pl.read_csv(tmp_path / "out" / "lists" / "manifest.csv").height + 4
+    )
+
+
+def test_a_dry_run_counts_and_decodes_nothing_for_keeps(corpus, tmp_path, capsys):
+    samevoice(
+        "cltm",
+        "iberian_ecapa",
+        "--dry_run",
+        **tiny_study(corpus, tmp_path, languages="aa,bb,cc", seeds=5),
+    )
+    assert capsys.readouterr().out.startswith("90 cells")
+    assert not (tmp_path / "packed").exists()
+
+
+def test_a_study_that_cannot_work_is_refused_before_training(corpus, tmp_path, trained):
+    def refused(**changes):
+        return refusal("cltm", "iberian_ecapa", **tiny_study(corpus, tmp_path, **changes))
+
+    assert "would fit" in refused(n_clips=400)
+    assert "The nearest is 8" in refused(n_clips=9)
+    assert "no clips in xx" in refused(languages="aa,xx")
+    assert "pivot" in refused(pivot="cc")
+    assert not trained

@@ -1,0 +1,193 @@
+"""Kills, signals, full disks, divergence, and several processes."""
+
+import errno
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from samevoice.storage import locked
+from samevoice.training.brain import SpeakerBrain
+from samevoice.weights import load_tensors
+from tests.helpers import flags, read_json, refusal, samevoice, tiny_run
+from tests.long.kills import survives
+
+WEIGHTS = "model/embedding_model.ckpt"
+
+
+def at_step(monkeypatch, epoch, step, action):
+    fit_batch = SpeakerBrain.fit_batch
+
+    def patched(brain, crops):
+        if (brain.batches.epoch, brain.step) == (epoch, step):
+            action(brain)
+        return fit_batch(brain, crops)
+
+    monkeypatch.setattr(SpeakerBrain, "fit_batch", patched)
+
+
+def test_kills_change_no_bit(corpus, tmp_path):
+    is_same, stages = survives("train", corpus, tmp_path, kills=3, size=2)
+    assert is_same
+    assert stages.total() >= 2
+
+
+@pytest.mark.parametrize(
+    ("recipe", "number"), [("ecapa_c512_tuned", signal.SIGTERM), ("mhubert147", signal.SIGINT)]
+)
+def test_a_signal_saves_and_stops_and_resuming_is_exact(
+    corpus, tiny_hubert, tmp_path, monkeypatch, recipe, number
+):
+    options = tiny_run(
+        corpus, None, second_stage="{number_of_epochs: 1, margin: 0.4}", stop_stage="train"
+    )
+    if recipe == "mhubert147":
+        options = {
+            key: options[key]
+            for key in (
+                "corpus",
+                "data_folder",
+                "number_of_epochs",
+                "batch_size",
+                "device",
+                "stop_stage",
+            )
+        }
+        options["pretrained_model"] = tiny_hubert
+    samevoice("train", recipe, **options | {"output_folder": tmp_path / "calm"})
+    options["output_folder"] = tmp_path / "stopped"
+    with monkeypatch.context() as patch, pytest.raises(SystemExit) as stop:
+        at_step(patch, 2, 4, lambda _: signal.raise_signal(number))
+        samevoice("train", recipe, **options)
+    progress = load_tensors(tmp_path / "stopped" / "save" / "stage-1.ckpt")["progress"]
+    assert (stop.value.code, progress["epochs_done"], progress["step"]) == (128 + number, 1, 4)
+    samevoice("train", recipe, **options)
+    for name in (WEIGHTS, "model/model.json"):
+        assert (tmp_path / "stopped" / name).read_bytes() == (tmp_path / "calm" / name).read_bytes()
+
+
+def test_a_full_disk_leaves_the_last_checkpoint_usable(run, corpus, tmp_path, monkeypatch):
+    write_bytes = Path.write_bytes
+
+    def fill_up(path, content):
+        write_bytes(path, content[:1000])
+        raise OSError(errno.ENOSPC, "No space left on device", str(path))
+
+    with monkeypatch.context() as patch:
+        at_step(patch, 2, 1, lambda _: patch.setattr(Path, "write_bytes", fill_up))
+        assert "No space left" in refusal("train", "ecapa_c512", **tiny_run(corpus, tmp_path))
+    assert [path.name for path in (tmp_path / "save").iterdir()] == ["stage-1.ckpt"]
+    samevoice("train", "ecapa_c512", **tiny_run(corpus, tmp_path, stop_stage="train"))
+    assert (tmp_path / WEIGHTS).read_bytes() == (run / WEIGHTS).read_bytes()
+
+
+def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_the_last_good_state(
+    corpus, tmp_path, monkeypatch
+):
+    at_step(
+        monkeypatch, 2, 3, lambda brain: brain.modules.classifier.weight.data.fill_(float("nan"))
+    )
+    assert "not finite by step 3 of epoch 2" in refusal(
+        "train", "ecapa_c512", **tiny_run(corpus, tmp_path, ckpt_interval_minutes=1e-9)
+    )
+    saved = load_tensors(tmp_path / "save" / "stage-1.ckpt")
+    assert saved["progress"]["step"] == 2
+    assert all(value.isfinite().all() for value in saved["modules"].values())
+    assert not (tmp_path / "model").exists()
+
+
+def test_gradients_are_clipped_across_all_parameter_groups(corpus, tmp_path):
+    moves = "!name:torch.optim.SGD {lr: 1.0}"
+    options = tiny_run(
+        corpus,
+        None,
+        opt_class=moves,
+        lr_annealing="null",
+        classifier_weight_decay=0,
+        max_grad_norm=1e-4,
+        stop_stage="train",
+    )
+    heads = []
+    for epochs in (1, 2):
+        samevoice(
+            "train",
+            "ecapa_c512",
+            **options
+            | {
+                "output_folder": tmp_path / str(epochs),
+                "number_of_epochs": epochs,
+                "augment_prob": 0,
+            },
+        )
+        heads.append(
+            load_tensors(tmp_path / str(epochs) / "save" / "stage-1.ckpt")["modules"][
+                "classifier.weight"
+            ]
+        )
+    assert 0 < (heads[0] - heads[1]).norm() < 15 * 1e-4
+
+
+def test_two_processes_cannot_share_a_folder(corpus, tmp_path):
+    with locked(tmp_path):
+        assert "Another samevoice process" in refusal(
+            "train", "ecapa_c512", **tiny_run(corpus, tmp_path)
+        )
+
+
+STOPPING_RANK = """
+import os, signal, sys
+from samevoice.cli import main
+from samevoice.training.brain import SpeakerBrain
+fit_batch, rank = SpeakerBrain.fit_batch, os.environ["RANK"]
+def patched(brain, crops):
+    place = brain.batches.epoch, brain.step
+    if place == (1, 1):
+        print("crops", rank, len(crops.raw.waves), int(crops.raw.waves.sum()), flush=True)
+    if place == (2, 3) and rank == os.environ["STOP"]:
+        signal.raise_signal(signal.SIGTERM)
+    return fit_batch(brain, crops)
+SpeakerBrain.fit_batch = patched
+main(sys.argv[1:])
+"""
+
+
+def test_two_ranks_share_each_batch_resume_exactly_and_score(run, corpus, tmp_path, monkeypatch):
+    (tmp_path / "rank.py").write_text(STOPPING_RANK)
+
+    def launch(name, stop):
+        monkeypatch.setenv("STOP", stop)
+        torchrun = [
+            sys.executable,
+            "-m",
+            "torch.distributed.run",
+            "--standalone",
+            "--local-addr=127.0.0.1",
+            "--nproc-per-node=2",
+        ]
+        words = [
+            tmp_path / "rank.py",
+            "train",
+            "ecapa_c512",
+            *flags(**tiny_run(corpus, tmp_path / name)),
+        ]
+        return subprocess.run([*torchrun, *words], capture_output=True, text=True)
+
+    calm = launch("calm", "nobody")
+    assert calm.returncode == 0, calm.stderr
+    first, second = sorted(
+        line.split()[1:] for line in calm.stdout.splitlines() if line.startswith("crops")
+    )
+    assert first[1] == second[1] == "8"
+    assert first[2] != second[2]
+    assert calm.stderr.count("Training: ") == 1
+    assert "Stopped." in launch("stopped", "1").stderr
+    assert "Continuing after 1 epochs and 3 steps" in launch("stopped", "nobody").stderr
+    for name in (WEIGHTS, "scores.txt"):
+        assert (tmp_path / "stopped" / name).read_bytes() == (tmp_path / "calm" / name).read_bytes()
+    two, one = (
+        read_json(folder / "model" / "model.json")["about"]["history"][-1]["loss"]
+        for folder in (tmp_path / "calm", run)
+    )
+    assert two == pytest.approx(one, rel=0.1)
