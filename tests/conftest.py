@@ -1,9 +1,17 @@
+import sys
+
 import pytest
 import torch
 from hypothesis import settings
+from speechbrain.utils.importutils import DeprecatedModuleRedirect
 
 from samevoice.corpora.synthetic import SyntheticCorpus
 from tests.helpers import TINY_HUBERT, samevoice, tiny_run
+
+# Hypothesis looks into every loaded module, which makes these import packages that are not there.
+for name, module in list(sys.modules.items()):
+    if isinstance(module, DeprecatedModuleRedirect):
+        del sys.modules[name]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")

@@ -44,7 +44,7 @@ def refusal(*words, **values):
     return stop.value.code
 
 
-def tiny_run(corpus, out, **changes):
+def tiny_run(corpus, out, /, **changes):
     """Flags for a few seconds of training on the synthetic corpus."""
     data = {
         "data_folder": corpus / "speech",

@@ -30,10 +30,15 @@ def balanced(embeddings):
 
 def test_a_shifts_size_and_direction_are_recovered():
     embeddings = planted(np.random.default_rng(0), 60, (20, 20), noise=0.2, shift=0.3)
-    result, centroids = shift_of(embeddings), unit(embeddings.vectors).reshape(60, 2, 20, -1).mean(axis=2)
+    result, centroids = (
+        shift_of(embeddings),
+        unit(embeddings.vectors).reshape(60, 2, 20, -1).mean(axis=2),
+    )
     deltas = centroids[:, 1] - centroids[:, 0]
     assert result["magnitude"] == pytest.approx(np.linalg.norm(deltas, axis=1).mean())
-    assert result["consistency"] == pytest.approx(cosines(deltas[:, None], deltas)[~np.eye(60, dtype=bool)].mean())
+    assert result["consistency"] == pytest.approx(
+        cosines(deltas[:, None], deltas)[~np.eye(60, dtype=bool)].mean()
+    )
     # Scaling to unit length shrinks the planted 0.3 by the vectors' length.
     assert result["shared_shift"] == pytest.approx(0.3 / np.sqrt(1 + 0.2**2 + 0.3**2), rel=0.05)
     assert result["direction"][0] > 0.99
@@ -44,9 +49,13 @@ def test_a_shifts_size_and_direction_are_recovered():
 @pytest.mark.parametrize(("clips", "microphone"), [((6, 6), 0), ((20, 2), 0), ((6, 6), 0.5)])
 def test_without_a_language_effect_p_values_are_uniform(clips, microphone):
     rng = np.random.default_rng(0)
-    results = pl.DataFrame([shift_of(planted(rng, 15, clips, microphone=microphone)) for _ in range(120)])
+    results = pl.DataFrame(
+        [shift_of(planted(rng, 15, clips, microphone=microphone)) for _ in range(120)]
+    )
     excess = results["magnitude"].mean() / results["noise_floor"].mean()
-    print(f"called significant: {(results['p_value'] < 0.05).mean():.3f}; magnitude over floor: {excess:.3f}")
+    print(
+        f"called significant: {(results['p_value'] < 0.05).mean():.3f}; magnitude over floor: {excess:.3f}"
+    )
     assert kstest(results["p_value"], "uniform").pvalue > 0.01
     assert abs(results["consistency"].mean()) < 0.01
     assert excess > 1.5 if microphone else excess == pytest.approx(1, abs=0.01)
@@ -67,17 +76,25 @@ def test_both_test_sets_hold_the_same_speakers_equally_often():
 
 def test_the_loss_across_languages_is_found_only_where_it_is():
     rng = np.random.default_rng(0)
-    moved, still = (evaluate_pair(*balanced(planted(rng, noise=1.3, microphone=size))) for size in (1.0, 0)))
+    moved, still = (
+        evaluate_pair(*balanced(planted(rng, noise=1.3, microphone=size))) for size in (1.0, 0)
+    )
     assert moved["degradation"]["eer_change_interval"][0] > 0
     assert min(moved["eer"][0][1], moved["eer"][1][0]) > max(moved["eer"][0][0], moved["eer"][1][1])
-    assert still["degradation"]["eer_change_interval"][0] < 0 < still["degradation"]["eer_change_interval"][1]
+    assert (
+        still["degradation"]["eer_change_interval"][0]
+        < 0
+        < still["degradation"]["eer_change_interval"][1]
+    )
 
 
 def test_compensation_removes_at_least_half_of_a_planted_gap():
     steps = compensate_pair(*balanced(planted(np.random.default_rng(0), 60, noise=1.2, shift=2.0)))
     floor = compensate_pair(*balanced(planted(np.random.default_rng(0), 60, noise=1.2)))["cosine"]
     for kind in ("all", "target_different_nontarget_different", "target_different_nontarget_same"):
-        before, projected, calibrated = (step[kind]["eer"] - floor[kind]["eer"] for step in steps.values())
+        before, projected, calibrated = (
+            step[kind]["eer"] - floor[kind]["eer"] for step in steps.values()
+        )
         print(f"{kind}: gap {before:.3f}, then {projected:.3f}, then {calibrated:.3f}")
         assert before > 0.01
         assert max(projected, calibrated) < before / 2
@@ -85,27 +102,47 @@ def test_compensation_removes_at_least_half_of_a_planted_gap():
 
 def test_compensation_does_no_significant_harm_without_a_gap():
     rng = np.random.default_rng(0)
-    changes = [compensate_pair(*balanced(planted(rng, noise=1.2, size=96)))["language_calibration"]["all"] for _ in range(6)]
+    changes = [
+        compensate_pair(*balanced(planted(rng, noise=1.2, size=96)))["language_calibration"]["all"]
+        for _ in range(6)
+    ]
     print([round(change["eer_change"], 4) for change in changes])
     assert all(change["eer_change_interval"][0] <= 0 for change in changes)
 
 
 def test_compensation_is_fitted_on_other_speakers(monkeypatch):
     seen, refuse = [], ladder._refuse_overlap
-    monkeypatch.setattr(ladder, "_refuse_overlap", lambda a, b, name: seen.append([set(s.clips["spk_id"]) for s in (a, b)]) or refuse(a, b, name))
+    monkeypatch.setattr(
+        ladder,
+        "_refuse_overlap",
+        lambda a, b, name: (
+            seen.append([set(s.clips["spk_id"]) for s in (a, b)]) or refuse(a, b, name)
+        ),
+    )
     compensate_pair(*balanced(planted(np.random.default_rng(0), 18)))
-    assert [(len(scored), len(fitted), scored & fitted) for scored, fitted in seen] == [(6, 12, set())] * 3
+    assert [(len(scored), len(fitted), scored & fitted) for scored, fitted in seen] == [
+        (6, 12, set())
+    ] * 3
 
 
 def test_the_commands_on_ready_made_embeddings(tmp_path):
     rng = np.random.default_rng(0)
     many, few = planted(rng, 12, noise=1.5, shift=1.0), planted(rng, 3, prefix="t")
     few = replace(few, clips=few.clips.with_columns(pl.col("language").replace("ca", "gl")))
-    clips = pl.concat([many.clips, few.clips]).with_columns(pl.col("language").replace("ca", "../ca"), wav=pl.lit("absent.wav"))
+    clips = pl.concat([many.clips, few.clips]).with_columns(
+        pl.col("language").replace("ca", "../ca"), wav=pl.lit("absent.wav")
+    )
     clips.write_csv(tmp_path / "m.csv")
-    write_embeddings(tmp_path / "e.npz", Embeddings(clips.select("ID"), np.vstack([many.vectors, few.vectors])))
+    write_embeddings(
+        tmp_path / "e.npz", Embeddings(clips.select("ID"), np.vstack([many.vectors, few.vectors]))
+    )
     (tmp_path / "distances.csv").write_text("Language;Distance\n../ca;0,25\n")
-    options = {"manifest": tmp_path / "m.csv", "embeddings": tmp_path / "e.npz", "pivot": "es", "out": (out := tmp_path / "out")}
+    options = {
+        "manifest": tmp_path / "m.csv",
+        "embeddings": tmp_path / "e.npz",
+        "pivot": "es",
+        "out": (out := tmp_path / "out"),
+    }
     samevoice("bilingual", **options)
     samevoice("shift", language_distances=tmp_path / "distances.csv", **options)
 
@@ -115,9 +152,15 @@ def test_the_commands_on_ready_made_embeddings(tmp_path):
     assert (shift["../ca"]["speakers"], shift["../ca"]["distance"]) == (12, 0.25)
     assert "points to the language" in (out / "shift.html").read_text()
     (listed,) = (out / "lists").iterdir()
-    trials = [t for t in map(str.split, listed.read_text().splitlines()) if "/es/" in t[1] and "/ca/" in t[2]]
+    trials = [
+        t
+        for t in map(str.split, listed.read_text().splitlines())
+        if "/es/" in t[1] and "/ca/" in t[2]
+    ]
     vectors = dict(zip(many.ids, many.vectors, strict=True))
-    expected = roc_auc_score([int(t[0]) for t in trials], [cosines(vectors[a], vectors[b]) for _, a, b in trials])
+    expected = roc_auc_score(
+        [int(t[0]) for t in trials], [cosines(vectors[a], vectors[b]) for _, a, b in trials]
+    )
     assert bilingual["../ca"]["auc"][0][1] == pytest.approx(expected, abs=1e-4)
     assert "No pair" in refusal("shift", **options, min_bilingual_speakers=50)
     assert "pivot language 'fr'" in refusal("shift", **options | {"pivot": "fr"})

@@ -30,6 +30,9 @@ def test_an_embedding_is_the_same_alone_and_in_any_batch(recipe, tiny_hubert):
         noise_clip(seconds, n) // (n + 1)
         for n, seconds in enumerate([0.1, 1, 0.95, 0.93, 1, 2.5, 2.4])
     ]
+    with torch.no_grad():
+        for _ in range(40):  # Batch norm must know its inputs' scale for clips to differ at all.
+            model.encoder(torch.randn(4, 3200))
     alone = np.vstack([Embedder(model, CPU).embed([clip]) for clip in clips])
     for batch_size in (None, 2):
         together = Embedder(model, CPU, batch_size).embed(clips)

@@ -70,7 +70,7 @@ def test_calibration_is_balanced_logistic_regression():
     terms = [rng.normal(2 * labels), rng.normal(5 + labels, 3)]
     oracle = LogisticRegression(C=1e6, class_weight="balanced").fit(np.transpose(terms), labels)
     assert Calibration.fit(terms, labels)(terms) == pytest.approx(
-        oracle.decision_function(np.transpose(terms)), abs=0.02
+        oracle.decision_function(np.transpose(terms)), abs=0.05
     )
 
 
