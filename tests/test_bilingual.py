@@ -53,9 +53,7 @@ def test_without_a_language_effect_p_values_are_uniform(clips, microphone):
         [shift_of(planted(rng, 15, clips, microphone=microphone)) for _ in range(120)]
     )
     excess = results["magnitude"].mean() / results["noise_floor"].mean()
-    print(
-        f"called significant: {(results['p_value'] < 0.05).mean():.3f}; magnitude over floor: {excess:.3f}"
-    )
+    print(f"significant: {(results['p_value'] < 0.05).mean():.3f}; over floor: {excess:.3f}")
     assert kstest(results["p_value"], "uniform").pvalue > 0.01
     assert abs(results["consistency"].mean()) < 0.01
     assert excess > 1.5 if microphone else excess == pytest.approx(1, abs=0.01)

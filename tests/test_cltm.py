@@ -84,7 +84,12 @@ def test_runs_from_anywhere(tmp_path):
     runs.write_csv(tmp_path / "runs.csv", separator=";", decimal_comma=True)
     samevoice("cltm", runs=tmp_path / "runs.csv", out=tmp_path)
     result = read_json(tmp_path / "cltm.json")
-    means = runs.filter(target="no").group_by("donor", maintain_order=True).agg(pl.mean("auc"))["auc"].to_numpy()
+    means = (
+        runs.filter(target="no")
+        .group_by("donor", maintain_order=True)
+        .agg(pl.mean("auc"))["auc"]
+        .to_numpy()
+    )
     assert result["languages"] == ["no", "nan", "a_b&<i>"]
     assert result["matrix"][0] == pytest.approx((means[1:] - means[0]) / (means[1] - means[0]))
     assert (tmp_path / "cltm.pdf").read_bytes().startswith(b"%PDF")

@@ -92,5 +92,6 @@ def test_init_copies_recipes_and_overwrites_nothing(tmp_path):
 
 
 def test_help_scoring_and_configuration_do_not_import_torch():
-    code = "import sys, samevoice.cli, samevoice.config, samevoice.workflows.score, samevoice.workflows.analyses"
+    code = "import sys, samevoice.cli, samevoice.config"
+    code += "; from samevoice.workflows import analyses, score"
     subprocess.run([sys.executable, "-c", f"{code}; assert 'torch' not in sys.modules"], check=True)

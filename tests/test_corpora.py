@@ -87,8 +87,10 @@ def test_a_piped_wav_scp_is_refused_and_never_run(tmp_path):
 
 
 def test_common_voice_of_any_release(tmp_path):
-    old = 'client_id\tpath\tsentence\tgender\nAAA\t1\t"never closed\tmale\nBBB\t2.mp3\tplain\tmale\nCCC\t3.mp3\tx\tother\n'
-    new = "client_id\tpath\tsentence_id\tsentence\tgender\tlocale\nAAA\t1.mp3\tx\ty\t\tno\nBBB\t2.mp3\tx\ty\tfemale_feminine\tno\n"
+    old = 'client_id\tpath\tsentence\tgender\nAAA\t1\t"never closed\tmale\n'
+    old += "BBB\t2.mp3\tplain\tmale\nCCC\t3.mp3\tx\tother\n"
+    new = "client_id\tpath\tsentence_id\tsentence\tgender\tlocale\n"
+    new += "AAA\t1.mp3\tx\ty\t\tno\nBBB\t2.mp3\tx\ty\tfemale_feminine\tno\n"
     tree(tmp_path, {"release/nan/validated.tsv": old, "release/no/validated.tsv": new})
     clips = read_corpus("commonvoice", tmp_path).clips
     assert clips["ID"].to_list() == ["nan/1.mp3", "nan/2.mp3", "nan/3.mp3", "no/1.mp3", "no/2.mp3"]
@@ -96,7 +98,7 @@ def test_common_voice_of_any_release(tmp_path):
     assert clips["spk_id"].n_unique() == 3
     assert "AAA" not in clips.write_csv()
     assert len(read_corpus("commonvoice", tmp_path / "release" / "no").clips) == 2
-    with pytest.raises(UserError, match="no locale es. It has nan, no"):
+    with pytest.raises(UserError, match=r"no locale es\. It has nan, no"):
         read_corpus("commonvoice", tmp_path, ["es"])
 
 

@@ -94,7 +94,8 @@ def test_ids_with_spaces_survive_a_score_file(tmp_path):
     "text",
     [
         "ID,wav,duration,spk_id,language\nx,a.wav,1.5,0001,no\ny,b.wav,2,1,nan\n",
-        '\ufeffMy corpus;;\r\n\r\n Id ;Path;Duration;Speaker;Language\r\nx;"a.wav";1,5;0001;no\r\n;;;;\r\ny; b.wav ;2;1;nan\r\n',
+        "\ufeffMy corpus;;\r\n\r\n Id ;Path;Duration;Speaker;Language\r\n"
+        'x;"a.wav";1,5;0001;no\r\n;;;;\r\ny; b.wav ;2;1;nan\r\n',
     ],
 )
 def test_manifests_keep_labels_as_text(tmp_path, text):

@@ -62,7 +62,7 @@ def test_the_threshold_gives_the_eer():
 
 
 def simulate(rng, count=40, each=40):
-    """Speakers differ in how well they match themselves and others. Both classes have variance 1."""
+    """Speakers differ in how well they match themselves and others. Each class has variance 1."""
     enrol = np.tile(np.arange(count), 2 * each)
     labels = np.arange(len(enrol)) < count * each
     test = np.where(labels, enrol, (enrol + rng.integers(1, count, len(enrol))) % count)

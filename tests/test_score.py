@@ -118,7 +118,7 @@ def test_calibration_on_other_speakers_gives_useful_likelihood_ratios(files):
     samevoice(
         "score", "test.txt", "test.npz", dev_trials="dev.txt", dev_embeddings="dev.npz", out="out"
     )
-    trials, ratios = read_scores(files / "out/scores.txt")
+    _, ratios = read_scores(files / "out/scores.txt")
     result = read_json("out/metrics.json")["test"]["calibration"]
     assert result["cllr"] < 0.75
     assert result["actual_dcf"] >= result["min_dcf"]

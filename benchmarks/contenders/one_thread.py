@@ -1,4 +1,4 @@
-"""One 6 s clip on one thread: our network, our int8 graph, and the stock network in ONNX Runtime."""
+"""One 6 s clip on one thread: our network, our int8 graph, and the stock one in ONNX Runtime."""
 
 import tempfile
 from pathlib import Path

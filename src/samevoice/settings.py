@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
+from samevoice import CORPORA
 from samevoice.descriptions import tag_of
 from samevoice.errors import UserError, suggestion
 
@@ -53,7 +54,7 @@ class Section(BaseModel):
 class DataSettings(Section):
     """Where the clips are and how they are split."""
 
-    corpus: Literal["voxceleb", "commonvoice", "tidyvoice", "kaldi", "folders", "csv"] = "voxceleb"
+    corpus: Literal[CORPORA] = "voxceleb"  # type: ignore[valid-type]
     data_folder: str | None = None
     verification_file: Names = []
     musan_folder: str | None = None

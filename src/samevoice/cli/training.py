@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 
+from samevoice import CORPORA
 from samevoice.cli.arguments import (
     YAML_HELP,
     Commands,
@@ -12,8 +13,6 @@ from samevoice.cli.arguments import (
     positive,
 )
 from samevoice.workflows import STAGES
-
-CORPORA = ("voxceleb", "commonvoice", "tidyvoice", "kaldi", "folders", "csv")
 
 
 def add_commands(commands: Commands) -> None:

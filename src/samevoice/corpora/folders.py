@@ -28,5 +28,5 @@ def read(folder: Path) -> Corpus:
 
 
 def trial_list_in(folder: Path) -> dict[str, Path]:
-    places = (folder / name for name in ("trials", "trials.txt"))
-    return {"trials": path for path in places if path.is_file()}
+    found = [path for name in ("trials", "trials.txt") if (path := folder / name).is_file()]
+    return {"trials": found[0]} if found else {}

@@ -1,4 +1,4 @@
-"""TidyVoice: `SPEAKER/LANGUAGE/clip.wav`, alone or below `TidyVoiceX_Train` and `TidyVoiceX_Dev`."""
+"""TidyVoice: `SPEAKER/LANGUAGE/clip.wav`, alone or below `TidyVoiceX_Train` and `_Dev`."""
 
 from pathlib import Path
 

@@ -65,7 +65,7 @@ class Figures:
 def evaluate_pair(
     balanced: pl.DataFrame, models: Iterable[Vectors], seed: int = 0
 ) -> dict[str, Any]:
-    """One language's entry in `bilingual.json`. Each model gives a vector for each row of `balanced`."""
+    """One language's entry in `bilingual.json`. Each model has a vector for each clip."""
     trials = cross_language_trials(balanced, seed)
     scores = [cosine_scores(vectors, trials) for vectors in models]
     speakers, (enrol, test) = Speakers.of(trials, balanced["spk_id"]), sides_of(trials)

@@ -50,7 +50,7 @@ class Gains:
 
     @classmethod
     def of(cls, runs: pl.DataFrame, languages: Sequence[str] | None = None) -> "Gains":
-        """Every run must have every condition: an average over the ones that worked would mislead."""
+        """Every run must have every condition: a mean of those that worked would mislead."""
         names = list(languages or runs["target"].unique(maintain_order=True))
         if len(names) < 2:
             raise UserError("A transfer matrix needs results for at least two target languages.")

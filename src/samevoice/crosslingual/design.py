@@ -13,7 +13,7 @@ from samevoice.settings import Settings
 
 
 class EvalSet(NamedTuple):
-    """Clips in `language`: of its standard speakers, or of the bilinguals of the pivot and `pair`."""
+    """Clips in `language`: by its standard speakers, or by bilinguals of the pivot and `pair`."""
 
     language: str
     pair: str | None = None

@@ -12,7 +12,7 @@ from samevoice.crosslingual.uncertainty import mean_interval, plain
 def choose_interval(
     languages: Sequence[str], sizes: Sequence[int], aucs: NDArray
 ) -> dict[str, Any]:
-    """`aucs` is (sampling, language, size), each size twice the last and its list nested in the next.
+    """`aucs` is (sampling, language, size), for nested lists that double in size.
 
     A doubling's clarity is its mean gain over the gain's spread across samplings. Only a doubling
     whose gain is above 0 with 95% confidence, in most languages, can be chosen.

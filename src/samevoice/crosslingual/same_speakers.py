@@ -72,6 +72,6 @@ def cross_language_trials(balanced: pl.DataFrame, seed: int) -> Trials:
 
 
 def sides_of(trials: Trials) -> tuple[np.ndarray, np.ndarray]:
-    """0 for the pivot and 1 for the other language, for the enrolment and the test of each trial."""
+    """0 for the pivot and 1 for the other language, on each side of each trial."""
     half = len(trials.ids) // 2
     return trials.enrol // half, trials.test // half

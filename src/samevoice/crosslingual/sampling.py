@@ -20,14 +20,14 @@ FEWEST_TEST_SPEAKERS = 4
 
 @dataclass(frozen=True)
 class Pool:
-    """One language's monolingual speakers: those who are tested, and those who can be trained on."""
+    """One language's monolingual speakers: those tested, and those who can be trained on."""
 
     test: pl.DataFrame
     trainable: pl.DataFrame
     clips: pl.DataFrame
 
     def training_list(self, settings: Settings, sampling: int, size: int) -> pl.DataFrame:
-        """Speaker by speaker, so D is the first N clips, D' the next N, and all sizes are nested."""
+        """Speaker by speaker, so that D is the first N clips, D' the next N, and sizes nest."""
         order = alternating_genders(shuffled(self.trainable, "spk_id", settings.seed, sampling))
         speakers = (
             order.head(-(-size // settings.clips_per_speaker))
@@ -140,7 +140,7 @@ def _shortage(voices: pl.DataFrame, settings: Settings, largest_list: int) -> st
         else "No size fits"
     )
     return (
-        f"Too few speakers. A list of {largest_list:,} clips takes {-(-largest_list // each)} speakers with "
-        f"{each} clips each, and the test set at least {_fewest(settings)} more. Multilingual speakers "
-        f"are never trained on.\n{markdown_table(rows)}\n{advice}."
+        f"Too few speakers. A list of {largest_list:,} clips takes {-(-largest_list // each)} "
+        f"speakers with {each} clips each, and the test set at least {_fewest(settings)} more. "
+        f"Multilingual speakers are never trained on.\n{markdown_table(rows)}\n{advice}."
     )

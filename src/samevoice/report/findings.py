@@ -15,11 +15,11 @@ def about_interval(interval: Entry, n_clips: int | None) -> list[str]:
     if chosen is None:
         return [
             f"No doubling from {interval['sizes'][0]:,} to {interval['sizes'][-1]:,} clips gives a "
-            "clear gain in most languages, so no N is recommended. Try other sizes or more samplings."
+            "clear gain in most languages, so no N is advised. Try other sizes or more samplings."
         ]
     used = "as in this study" if chosen == n_clips else f"while this study has N = {n_clips:,}"
     return [
-        f"The learning curves climb most clearly from N = {chosen:,} to {2 * chosen:,} clips, {used}."
+        f"Learning curves climb most clearly from N = {chosen:,} to {2 * chosen:,} clips, {used}."
     ]
 
 
@@ -29,7 +29,7 @@ def about_cltm(cltm: Entry) -> list[str]:
     if unreliable:
         sentences.append(
             f"The rows of {some_of(unreliable, 10)} are unreliable: over {cltm['samplings']} "
-            "samplings, doubling the language's own data gives no clear gain to compare donors with."
+            "samplings, doubling their own data gives no clear gain to compare donors with."
         )
     cells = {
         f"{donor} for {target} ({cltm['matrix'][i][j]:.2f})": (
@@ -79,8 +79,8 @@ def _degradation(bilingual: Entry) -> str:
     if excludes_zero(bounds):
         verdict = "is a significant " + ("loss" if loss["eer_change"] > 0 else "gain")
     return (
-        f"For the same {bilingual['speakers']} speakers, EER is {loss['same_language_eer']:.1%} within "
-        f"a language and {loss['cross_language_eer']:.1%} across the two. The change, "
+        f"For the same {bilingual['speakers']} speakers, EER is {loss['same_language_eer']:.1%} "
+        f"within a language and {loss['cross_language_eer']:.1%} across the two. The change, "
         f"{with_interval(loss['eer_change'], bounds, '+.1%')}, {verdict}."
     )
 
@@ -101,7 +101,7 @@ def _shift(shift: Entry) -> str:
 
 def _fixed_speakers(changes: Entry) -> str:
     if any(change["interval"] is None for change in changes.values()):
-        return "A self-gain is unclear, so the matrices on standard and on bilingual speakers cannot be compared."
+        return "A self-gain is unclear, so the standard and bilingual matrices cannot be compared."
     moved = [
         f"{DIAGNOSTICS[name]} by {with_interval(change['value'], change['interval'], '+.2f')}"
         for name, change in changes.items()
@@ -115,7 +115,7 @@ def _compensation(steps: Entry) -> str:
     before, after = steps["cosine"]["all"], list(steps.values())[-1]["all"]
     verdict = "significant" if excludes_zero(after["eer_change_interval"]) else "not significant"
     return (
-        f"On held-out speakers, projection and language-aware calibration take the EER of all trials "
-        f"from {before['eer']:.1%} to {after['eer']:.1%} ({verdict}), and minDCF from "
+        f"On held-out speakers, projection and language-aware calibration take the EER of all "
+        f"trials from {before['eer']:.1%} to {after['eer']:.1%} ({verdict}), and minDCF from "
         f"{number(before['min_dcf'])} to {number(after['min_dcf'])}."
     )

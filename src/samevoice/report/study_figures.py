@@ -154,7 +154,8 @@ def shift_arrows(pivot: str, shift: dict[str, Entry]) -> Figure:
                 alpha=alpha,
                 width=width,
             )
-        title = f"{pivot} to {language}\nconsistency {entry['consistency']:.2f}, p = {entry['p_value']:.2g}"
+        title = f"{pivot} to {language}\n"
+        title += f"consistency {entry['consistency']:.2f}, p = {entry['p_value']:.2g}"
         axes.set(xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal", title=title)
         axes.set(xlabel="First direction", ylabel="Second direction")
     return figure

@@ -1,4 +1,4 @@
-"""Training batches. Each follows from the seed, epoch, step and rank alone, so resuming is exact."""
+"""Training batches. Each follows from the seed, epoch, step and rank, so resuming is exact."""
 
 from collections import deque
 from collections.abc import Iterator
@@ -22,6 +22,7 @@ from samevoice.hardware import Hardware
 from samevoice.packing import PackedAudio
 from samevoice.settings import Settings
 
+BATCHES_AHEAD = 8
 RESAMPLING_MARGIN = 64
 # On a GPU whole clips are padded to multiples of this, so that few graphs serve all lengths.
 LENGTH_BUCKET = SAMPLE_RATE // 2
@@ -106,14 +107,14 @@ class Batches:
             order, (len(self), ranks.count(), self.settings.batch_size // ranks.count())
         )
         ahead: deque[Future[Crops]] = deque()
-        with ThreadPoolExecutor(self.settings.num_workers) as readers:
+        with ThreadPoolExecutor(min(self.settings.num_workers, BATCHES_AHEAD)) as readers:
             for step in range(self.first_step, len(self)):
                 rng = np.random.default_rng(
                     [self.settings.seed, self.epoch, step + 1, ranks.rank()]
                 )
                 read = self._read_crops if self.samples else self._read_whole
                 ahead.append(readers.submit(read, rows[step, ranks.rank()], rng))
-                if len(ahead) > 2 * self.settings.num_workers:
+                if len(ahead) > BATCHES_AHEAD:
                     yield ahead.popleft().result()
             yield from (crops.result() for crops in ahead)
 

@@ -89,12 +89,12 @@ def with_heads(model: Model, settings: Settings, classes: int, languages: int) -
         if languages < 2:
             raise UserError("language_adversary needs training clips in at least two languages.")
         modules["adversary"] = LanguageAdversary(size, languages, settings.language_adversary)
-    if any(isinstance(part, nn.modules.batchnorm._BatchNorm) for part in modules.modules()):
-        if settings.sentence_len is None or settings.batch_size < 2 * ranks.count():
-            raise UserError(
-                "This network has batch norm, so it needs a sentence_len, and a batch_size of at "
-                "least 2 for each process."
-            )
+    has_batch_norm = any("BatchNorm" in type(part).__name__ for part in modules.modules())
+    if has_batch_norm and (not settings.sentence_len or settings.batch_size < 2 * ranks.count()):
+        raise UserError(
+            "This network has batch norm, so it needs a sentence_len, and a batch_size of at "
+            "least 2 for each process."
+        )
     return modules
 
 

@@ -130,4 +130,5 @@ def _as_text(table: pl.DataFrame, seeds: int, is_synthetic: bool) -> str:
         else "test speakers, for one seed"
     )
     data = " The data is synthetic." * is_synthetic
-    return f"{markdown_table(rows)}\n\nThe 95% intervals cover {covered}; differences are paired.{data}\n"
+    note = f"The 95% intervals cover {covered}; differences are paired.{data}"
+    return f"{markdown_table(rows)}\n\n{note}\n"

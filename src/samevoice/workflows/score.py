@@ -107,7 +107,7 @@ def _checked_trials(path: Path) -> Trials:
 
 
 def _embeddings_for(trials: Trials, embeddings: Embeddings, source: str) -> Embeddings:
-    """A row for each of the trials' ids, with the speakers that the ids reveal if none are given."""
+    """A row for each of the trials' ids, with the speakers that the ids reveal if none are set."""
     used = embeddings.take(find_rows(trials.ids, embeddings.ids, source))
     clips = used.clips.with_columns(ID=trials.ids)
     if used.column("spk_id") is None and (names := speakers_from_ids(trials)) is not None:

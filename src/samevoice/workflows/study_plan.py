@@ -90,7 +90,7 @@ def dry_run_summary(design: Design, cells: list[Cell]) -> str:
     audio_gb, embeddings_gb = np.array([hours * 3600 * SAMPLE_RATE * 2, embedded * size * 4]) / 1e9
     pairs = ", ".join(f"{design.pivot}-{pair}" for pair in design.pairs) or "none"
     return (
-        f"{len(cells):,} cells: {trained:,} training examples and {embedded:,} test embeddings in all.\n"
+        f"{len(cells):,} cells: {trained:,} training examples and {embedded:,} embeddings.\n"
         f"Audio to decode: {len(clips):,} clips, about {hours:,.1f} hours.\n"
         f"Disk: about {audio_gb + embeddings_gb:,.2f} GB ({audio_gb:,.2f} of audio, and "
         f"{embeddings_gb:,.2f} of embeddings if their size is {size}).\n"

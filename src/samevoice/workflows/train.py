@@ -1,4 +1,4 @@
-"""A training run: prepare, train, embed, score, report. Each stage starts from the files of the last."""
+"""A training run: prepare, train, embed, score, report. Stages pass on files."""
 
 import logging
 from contextlib import ExitStack
@@ -33,7 +33,7 @@ logger = logging.getLogger(__name__)
 
 
 def train(config: Config, stage: str = STAGES[0], stop_stage: str = STAGES[-1]) -> Path:
-    """Run the stages from `stage` to `stop_stage`, passing over what is done. Returns the folder."""
+    """Run the stages from `stage` to `stop_stage`, skipping what is done. Returns the folder."""
     stages = STAGES[STAGES.index(stage) : STAGES.index(stop_stage) + 1]
     if not stages:
         raise UserError(f"--stage {stage} comes after --stop_stage {stop_stage}.")
