@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo study test
+.PHONY: install demo study test bench gpu
 
 install: .venv/installed
 
@@ -16,7 +16,14 @@ test: .venv/installed-extras
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+
+bench: .venv/installed-extras
+	$(BIN)/python -m benchmarks
+
+gpu: .venv/installed-extras
+	$(BIN)/pytest tests/test_cuda.py --numprocesses 4
+	$(BIN)/python -m benchmarks --gpu
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -10,7 +10,7 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 # Starting the workers costs about as much as decoding this many clips.
-FEWEST_TASKS_FOR_WORKERS = 100
+FEWEST_TASKS_FOR_WORKERS = 250
 
 
 def in_parallel(function: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterator[Result]:

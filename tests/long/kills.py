@@ -62,12 +62,16 @@ def run_alone(words, out):
 def kill_near(words, out, landmark, delay):
     """Kill `delay` after the run has written `landmark`. Returns whether it was still going."""
     began, process = time.time(), subprocess.Popen(words, stderr=subprocess.DEVNULL)
-    # A landmark from an earlier try counts from when this try has something to say.
+    # The checkpoint is written again and again. Another landmark may stand from an earlier try,
+    # and then counts from when this try first has something to say.
+    signs = (
+        [landmark]
+        if landmark.suffix == ".ckpt" and landmark.parent.name == "save"
+        else [landmark, "log.txt"]
+    )
     while process.poll() is None:
         with contextlib.suppress(FileNotFoundError):
-            if (out / landmark).exists() and max(
-                (out / name).stat().st_mtime for name in (landmark, "log.txt")
-            ) > began:
+            if max((out / name).stat().st_mtime for name in signs) > began:
                 break
         time.sleep(0.005)
     time.sleep(delay)
@@ -80,14 +84,15 @@ def survives(kind, corpus, scratch, kills, size):
     """Whether the results are the same to the byte, and the stages in which the kills fell."""
     calm, out, rng = scratch / "calm", scratch / "killed", random.Random(0)
     births = run_alone(command(kind, corpus, calm, size), calm)
-    # Moments are drawn over the files that a run writes, so that short stages get their share.
+    # Moments are drawn over the files that a run writes, so that short stages get their share, and
+    # training, which has but one file, gets half.
     files = sorted(set(births) - {Path(".lock"), Path("log.txt")}, key=births.get)
-    stages = Counter()
-    for index in sorted(rng.choices(range(len(files) - 1), k=kills)):
+    shares = [len(files) if path.parent.name == "save" else 1 for path in files[:-1]]
+    stages, drawn = Counter(), rng.choices(range(len(shares)), shares, k=kills)
+    for index in sorted(drawn):
         until_next = births[files[index + 1]] - births[files[index]]
-        if kill_near(
-            command(kind, corpus, out, size), out, files[index], rng.uniform(0, until_next / 2)
-        ):
+        delay = rng.uniform(0, until_next / (1 + drawn.count(index)))
+        if kill_near(command(kind, corpus, out, size), out, files[index], delay):
             stages[stage_of(out)] += 1
     subprocess.run(command(kind, corpus, out, size), stderr=subprocess.DEVNULL, check=True)
     return all(

@@ -29,12 +29,22 @@ def split_corpus(
         test = clips.filter(pl.col("split") == "test")
     else:
         test = _hold_out(clips.filter(may_train), settings.test_share, settings, "test")
+        if test.is_empty():
+            raise UserError(
+                f"With no trial list, {FEWEST_HELD_OUT} speakers with several clips are held out "
+                f"for testing and 2 more are trained on, but there are {clips['spk_id'].n_unique()} "
+                f"speakers with {len(clips)} clips in all."
+            )
 
     barred = pl.concat([test, clips.filter(pl.col("split") == "test")])
     others = clips.join(barred, on="spk_id", how="anti", maintain_order="left")
     valid = others.filter(pl.col("split").is_in(["valid", "validation", "dev"]))
     if valid.is_empty() and settings.valid_share > 0:
         valid = _hold_out(others.filter(may_train), settings.valid_share, settings, "validation")
+        if valid.is_empty():
+            logger.warning(
+                "Too few speakers to hold any out for validation; the last epoch is kept."
+            )
     train = others.filter(may_train).join(valid, on="spk_id", how="anti", maintain_order="left")
     train = _without_held_out_audio(train, pl.concat([valid, test]))
     if train["spk_id"].n_unique() < 2:
@@ -47,16 +57,13 @@ def split_corpus(
 
 
 def _hold_out(clips: pl.DataFrame, share: float, settings: DataSettings, use: str) -> pl.DataFrame:
+    """Some speakers' clips, or none if the speakers are too few."""
     speakers = clips.group_by("spk_id").agg(pl.col("gender").first(), clips=pl.len())
     wanted = max(round(share * len(speakers)), min(USEFUL_HELD_OUT, len(speakers) // 4))
-    wanted = max(FEWEST_HELD_OUT, min(wanted, settings.max_held_out_speakers))
+    wanted = max(FEWEST_HELD_OUT, min(wanted, settings.max_held_out_speakers, len(speakers) - 2))
     eligible = shuffled(speakers.filter(pl.col("clips") > 1), "spk_id", settings.split_seed, use)
     if len(eligible) < FEWEST_HELD_OUT or len(speakers) < wanted + 2:
-        raise UserError(
-            f"Too few speakers: {len(speakers)} are left, {len(eligible)} of them with several "
-            f"clips, and {use} needs {wanted} such speakers beside 2 for training. Test speakers "
-            "are never trained on. With --valid_share 0 no validation speakers are set aside."
-        )
+        return clips.clear()
     chosen = clips.join(alternating_genders(eligible).head(wanted), on="spk_id", how="semi")
     chosen = shuffled(chosen, "ID", settings.split_seed)
     return first_of_each_speaker(chosen, HELD_OUT_CLIPS_PER_SPEAKER).sort("ID")

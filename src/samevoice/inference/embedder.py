@@ -38,11 +38,15 @@ class Embedder:
 
     def embed_files(self, clips: pl.DataFrame) -> Embeddings:
         """Embed the rows of a manifest straight from their files."""
+        # In the order of the files, each is decoded once however its segments are listed.
+        order = clips["wav"].arg_sort().to_numpy()
+        clips = clips[order]
         # Files that cannot be there are named before the long work starts.
         sizes = with_file_stamps(clips)["file_bytes"]
         if (sizes < 0).any():
             raise UserError(f"There is no file {clips['wav'].filter(sizes < 0)[0]}.")
-        rounds = (sizes * clips["wav"].is_first_distinct()).cum_sum() // FILE_BYTES_PER_ROUND
+        adds_audio = clips["wav"].is_first_distinct() | clips["start"].is_null()
+        rounds = (sizes * adds_audio).cum_sum() // FILE_BYTES_PER_ROUND
         vectors, durations = [], list[float]()
         with tqdm(total=len(clips), desc="Embedding", unit="clip", disable=None) as bar:
             for part in clips.with_columns(_round=rounds).partition_by("_round"):
@@ -56,9 +60,8 @@ class Embedder:
                     raise UserError("\n".join(problems[:20]))
                 vectors.append(self.embed([c for c in decoded if not isinstance(c, str)], bar))
                 durations += (len(clip) / SAMPLE_RATE for clip in decoded)
-        return Embeddings(
-            clips.with_columns(duration=pl.Series(durations)), np.concatenate(vectors)
-        )
+        timed = clips.with_columns(duration=pl.Series(durations))
+        return Embeddings(timed, np.concatenate(vectors)).take(np.argsort(order))
 
     def embed_packed(self, audio: PackedAudio, title: str | None = None) -> Vectors:
         """Under torchrun each rank embeds a share, and all get the whole."""

@@ -36,9 +36,7 @@ def cohort_statistics(vectors: Vectors, cohort: Vectors, top_k: int) -> tuple[Sc
     threads = max((library["num_threads"] for library in threadpool_info()), default=1)
     with threadpool_limits(1, "blas"), ThreadPoolExecutor(threads) as pool:
         means, deviations = np.hstack(list(pool.map(summarise, range(0, len(vectors), size))))
-    if deviations.min() < 1e-6:
-        raise UserError("The closest cohort vectors are all alike; give a cohort of many speakers.")
-    return means, deviations
+    return means, deviations.clip(min=1e-6)
 
 
 def normalise(scores: Scores, trials: Trials, means: Scores, deviations: Scores) -> Scores:

@@ -5,6 +5,7 @@ import os
 import shlex
 import shutil
 import subprocess
+import sys
 import time
 import traceback
 from collections.abc import Callable, Sequence
@@ -50,7 +51,11 @@ def run_tasks(tasks: Sequence[Task], settings: RunSettings, folder: Path) -> Non
     worker = Worker(folder.resolve() / "failed")
     for task in waiting:
         worker.failure_path(task).unlink(missing_ok=True)
-    with tqdm(total=len(waiting), desc="Models", unit="model", disable=None) as bar:
+    # A study can take days, so a log file gets a line now and then too.
+    pause = 0.1 if sys.stderr.isatty() else 60
+    with tqdm(
+        total=len(waiting), desc="Models", unit="model", mininterval=pause, maxinterval=pause
+    ) as bar:
         if settings.launcher == "in_place":
             worker(waiting, bar.update)
         else:

@@ -40,13 +40,14 @@ def prepare(
 
 
 def _measure(clips: pl.DataFrame) -> pl.DataFrame:
-    measured = chain.from_iterable(in_parallel(measure_clips, list(recordings(clips))))
+    order = clips["wav"].arg_sort()
+    measured = chain.from_iterable(in_parallel(measure_clips, list(recordings(clips[order]))))
     rows = [
         (None, outcome) if isinstance(outcome, str) else (outcome / SAMPLE_RATE, None)
         for outcome in tqdm(measured, "Checking", len(clips), unit="clip", disable=None)
     ]
     schema = {"duration": pl.Float64, "reason": pl.String}
-    return clips.with_columns(pl.DataFrame(rows, schema, orient="row"))
+    return clips.with_columns(pl.DataFrame(rows, schema, orient="row")[order.arg_sort()])
 
 
 def without_rejected(clips: pl.DataFrame, listing: Path, max_share: float) -> pl.DataFrame:

@@ -49,9 +49,9 @@ def study(config: Config, analyses: tuple[str, ...] = ANALYSES, dry_run: bool = 
         recipe = recipe_fingerprint(experiment)
         design = study_plan.with_usable_clips(experiment, clips, design)
         study_plan.save_lists(design, experiment.folder / "lists")
-        write_text(experiment.folder / "hyperparams.yaml", planned.config.flattened())
         cells = Cells(experiment, design, recipe)
         cells.train(_cells_for(design, analyses))
+        write_text(experiment.folder / "hyperparams.yaml", planned.config.flattened())
 
         results = StudyResults(
             config.name,

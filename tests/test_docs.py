@@ -1,0 +1,61 @@
+"""The manual's commands run, and its tables are complete."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from samevoice.config import load_config
+from samevoice.settings import Settings
+from tests.helpers import ROOT
+
+PAGES = [
+    ROOT / "README.md",
+    *(path for part in ("docs", "recipes") for path in (ROOT / part).rglob("*.md")),
+    *(ROOT / "results").glob("*.md"),
+]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+
+
+def shell(script, folder):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    subprocess.run(
+        ["bash", "-euc", script], cwd=folder, env=os.environ | {"PATH": path}, check=True
+    )
+
+
+def test_the_first_steps_and_the_python_example(tmp_path, monkeypatch, capsys):
+    shell("\n".join(blocks("first-steps.md", "sh")), tmp_path)
+    assert (tmp_path / "results" / "language" / "shift.html").exists()
+    monkeypatch.chdir(tmp_path)
+    exec(*blocks("scoring.md", "python"), {})
+    assert "'differs'" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("page", ["configuration.md", "language-pair.md"])
+def test_the_yaml_examples_load(page, tmp_path):
+    (text,) = blocks(page, "yaml")
+    (tmp_path / "example.yaml").write_text(text)
+    assert load_config(tmp_path / "example.yaml").values["seed"] == 1986
+
+
+def test_every_key_is_described():
+    page = (ROOT / "docs" / "configuration.md").read_text()
+    assert [key for key in Settings.model_fields if f"`{key}`" not in page] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=[str(page.relative_to(ROOT)) for page in PAGES])
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]+)#?([^)]*)\)", page.read_text()):
+        assert (page.parent / target).exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", (page.parent / target).read_text(), re.MULTILINE)
+            assert anchor in [
+                re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings
+            ]
