@@ -63,6 +63,7 @@ def test_score_files_read_alike(tmp_path, text):
         (read_trials, "\n", "is empty"),
         (read_trials, "1 a b\n".encode("utf-16"), "UTF-8"),
         (read_scores, "a b 0.5\na c nan\n", "line 2: the score"),
+        (read_manifest, "wav,spk_id,language\na,x,es\nb,x,ES\n", "line 3: an earlier row"),
         (read_manifest, "wav,who\na.wav,x\n", "no column named spk_id"),
         (read_manifest, "wav,spk_id\na.wav,x\nb.wav,\n", "line 3: spk_id is empty"),
         (read_manifest, "wav,spk_id\na,1.wav,x\n", "line 2: more cells"),

@@ -107,11 +107,12 @@ def _decode(container: av.container.InputContainer, first_channel: bool = False)
     if declared > LONGEST_HOURS * 3600:
         raise too_long
 
-    blocks, count = [], 0
+    blocks: list[NDArray[np.float32]] = []
+    count = 0
     for frame in _resampled(container.decode(stream)):
         channels = frame.to_ndarray().reshape(frame.samples, -1).T
-        take_one = first_channel or len(channels) == 1
-        blocks.append(channels[0] if take_one else sum(channels) / len(channels))
+        heard = channels[:1] if first_channel else channels
+        blocks.append(np.asarray(sum(heard) / len(heard), np.float32))
         count += frame.samples
         if count > LONGEST_HOURS * 3600 * SAMPLE_RATE:
             raise too_long

@@ -66,6 +66,10 @@ def read_manifest(path: Path, required: tuple[str, ...] = ("wav", "spk_id")) -> 
         clips = clips.with_columns(ID="wav")
     refuse_empty(path, clips, "ID", *required)
     clips = _spans_in_samples(path, parse_numbers(path, clips, "duration", "start", "stop", "end"))
+    if "language" in clips.columns:
+        language = pl.col("language")
+        is_respelt = language != language.first().over(language.str.to_lowercase())
+        refuse_rows(path, clips, is_respelt, "an earlier row has other capitals in", "language")
     if "wav" in clips.columns:
         clips = clips.with_columns(wav=under(path.parent, pl.col("wav")))
     return as_manifest(clips, path)

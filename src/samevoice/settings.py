@@ -140,6 +140,7 @@ class RunSettings(Section):
     launcher: Literal["in_place", "local", "slurm"] = "in_place"
     workers: Positive | None = None
     slurm: dict[str, Any] = {}
+    synthetic_data: bool = False
     demo_settings: dict[str, Any] = {}
 
 

@@ -5,6 +5,7 @@
 set -euo pipefail
 if [ "${1:-}" != isolated ]; then exec unshare --net --uts "$0" isolated; fi
 ip link set lo up
+ip address add 127.0.0.2/8 dev lo # With 127.0.0.1 alone, glibc resolves no IPv4 name for Slurm.
 hostname localhost
 scratch=$(mktemp -d)
 chmod 755 "$scratch"

@@ -68,12 +68,12 @@ class Language:
 
 
 def speak(voice: Voice, language: Language, seconds: float, rng: np.random.Generator) -> Signal:
-    total, syllables = int(seconds * SAMPLE_RATE), []
+    total, syllables = int(seconds * SAMPLE_RATE), list[Signal]()
     pitch = voice.pitch * language.pitch_scale * rng.lognormal(0, 0.02)
     while sum(map(len, syllables)) < total:
         stress = rng.lognormal(0, language.stress)
         length = int(np.clip(language.syllable_seconds * stress, 0.05, 0.6) * SAMPLE_RATE)
-        contour = pitch * np.exp(np.linspace(*rng.normal(0, 0.02, 2), length))
+        contour = pitch * np.exp(np.linspace(rng.normal(0, 0.02), rng.normal(0, 0.02), length))
         formants = rng.choice(language.vowels) * voice.formant_scales * rng.lognormal(0, 0.01, 5)
         vowel = _resonate(_glottal_source(voice, contour, rng), formants, BANDWIDTHS)
         vowel *= np.sqrt(np.hanning(length)) * stress / vowel.std()

@@ -33,6 +33,8 @@ def choose_interval(
         "gains_lower": plain(gain_lower),
         "gains_upper": plain(gain_upper),
         "clarity": plain(clarity),
-        "n_clips": sizes[np.where(is_clear, clarity, -np.inf).argmax()] if is_clear.any() else None,
+        "n_clips": sizes[int(np.where(is_clear, clarity, -np.inf).argmax())]
+        if is_clear.any()
+        else None,
         "samplings": len(aucs),
     }

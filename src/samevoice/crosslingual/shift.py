@@ -55,7 +55,7 @@ def measure_shift(
         "consistency_interval": plain_interval(
             jackknife_interval(lambda some: _between_speakers(cosines, some), len(rows))
         ),
-        "shared_shift": np.sqrt(max(0.0, _between_speakers(products, everyone))),
+        "shared_shift": np.sqrt(_between_speakers(products, everyone).clip(min=0)),
         "shared_shift_interval": plain_interval(np.sqrt(shared_bounds.clip(min=0))),
         "p_value": _sign_flip_test(products, rng),
         "direction": unit(first_deltas.mean(axis=0)).tolist() if count == 1 else None,

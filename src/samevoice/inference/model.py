@@ -36,7 +36,8 @@ class Model:
     @classmethod
     def read(cls, folder: Path) -> "Model":
         record = read_record(folder / RECORD)
-        model = cls.build(**record | {"options": EmbeddingSettings(**record["options"])})
+        record["options"] = EmbeddingSettings(**record["options"])
+        model = cls.build(**record)
         load_into(model.encoder, load_tensors(folder / WEIGHTS), folder)
         return model
 

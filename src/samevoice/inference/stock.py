@@ -96,7 +96,7 @@ def ecapa_weights(stock: Weights) -> Weights:
     ours = {}
     for name, value in stock.items():
         for pattern, replacement in RENAMED:
-            name = re.sub(pattern, replacement, name)  # type: ignore[call-overload]
+            name = re.sub(pattern, replacement, name)
         ours[name] = value.mT.flatten(1) if value.ndim == 3 else value
     if "pooling.local.weight" in ours and "mfa.linear.bias" in ours:
         attention, channels = ours["pooling.local.weight"], len(ours["mfa.linear.bias"])

@@ -28,8 +28,8 @@ def about_cltm(cltm: Entry) -> list[str]:
     sentences = []
     if unreliable:
         sentences.append(
-            f"The rows of {some_of(unreliable, 10)} are unreliable: over {cltm['samplings']} "
-            "samplings, doubling their own data gives no clear gain to compare donors with."
+            f"The matrix is unreliable for {some_of(unreliable, 10)}: over {cltm['samplings']} "
+            "samplings, doubling a target's own data gives no clear gain to compare donors with."
         )
     cells = {
         f"{donor} for {target} ({cltm['matrix'][i][j]:.2f})": (

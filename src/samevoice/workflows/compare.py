@@ -65,7 +65,7 @@ def compare(configs: Sequence[Config], seeds: int, out: Path) -> None:
         run_tasks(tasks, configs[0].settings, out)
         table = _table({name: _system(runs) for name, runs in systems.items()}, parameters)
         write_table(out / "comparison.csv", table)
-        text = _as_text(table, seeds, Experiment.of(configs[0]).is_demo)
+        text = _as_text(table, seeds, Experiment.of(configs[0]).is_synthetic)
         write_text(out / "comparison.md", text)
     logger.info("%s", text)
 

@@ -45,6 +45,10 @@ class Experiment:
         return self.config.settings
 
     @property
+    def is_synthetic(self) -> bool:
+        return self.is_demo or self.settings.synthetic_data
+
+    @property
     def packed_folder(self) -> Path:
         return Path(self.settings.packed_folder or self.folder / "packed").expanduser()
 

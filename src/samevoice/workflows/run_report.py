@@ -49,7 +49,7 @@ def write_run_report(experiment: Experiment, data: RunData) -> None:
         folder / "report.html",
         "run.html",
         title=experiment.config.name,
-        is_synthetic=experiment.is_demo,
+        is_synthetic=experiment.is_synthetic,
         lists=lists,
         about=about,
         curves=learning_curves(about["history"], about["kept_epochs"]),

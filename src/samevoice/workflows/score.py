@@ -181,7 +181,7 @@ def _in_trial_order(trials: Trials, scored: Trials, scores: Scores, path: Path) 
     order = np.argsort(given, kind="stable")
     given, scores = given[order], scores[order]
     if (clashes := np.flatnonzero((np.diff(given) == 0) & (np.diff(scores) != 0))).size:
-        pair = " ".join(scored.ids.gather(divmod(int(given[clashes[0]]), size)))
+        pair = " ".join(scored.ids.gather([*divmod(int(given[clashes[0]]), size)]))
         raise UserError(f"{path} gives two different scores for the trial '{pair}'.")
     places = np.searchsorted(given, wanted).clip(max=len(given) - 1)
     if (missing := np.flatnonzero(given[places] != wanted)).size:

@@ -56,7 +56,7 @@ def study(config: Config, analyses: tuple[str, ...] = ANALYSES, dry_run: bool = 
         results = StudyResults(
             config.name,
             design.pivot,
-            experiment.is_demo,
+            experiment.is_synthetic,
             planned.config.flattened(),
             _data_rows(design),
             settings.n_clips,
@@ -140,7 +140,7 @@ def _data_rows(design: Design) -> list[list[str]]:
         lists = pl.concat(
             design.lists[sampling, language][:size] for sampling in range(design.settings.samplings)
         )
-        shares = [(lists["gender"] == gender).sum() / len(lists) for gender in ("female", "male")]
+        shares = [len(lists.filter(gender=gender)) / len(lists) for gender in ("female", "male")]
         overlap, test = design.overlap(language), design.test_sets[EvalSet(language)]
         rows.append(
             [

@@ -32,7 +32,7 @@ def list_clips(experiment: Experiment) -> pl.DataFrame:
 
 def with_usable_clips(experiment: Experiment, clips: pl.DataFrame, design: Design) -> Design:
     """Decode the design's clips, drawing again without any that turn out to be unusable."""
-    settings, rejected = experiment.settings, []
+    settings, rejected = experiment.settings, list[pl.DataFrame]()
     while True:
         packed = pack(design.clips(), experiment.packed_folder / "speech")
         unusable = packed.filter(pl.col("reason").is_not_null())

@@ -105,7 +105,7 @@ def _train(experiment: Experiment, data: RunData, hardware: Hardware) -> None:
     model = fit(experiment.config.stages, training, hardware, validate, folder / "save")
     about = {
         "name": experiment.config.name,
-        "corpus": "synthetic" if experiment.is_demo else settings.corpus,
+        "corpus": "synthetic" if experiment.is_synthetic else settings.corpus,
         "counts": data.record["counts"],
         "sounds": data.record["settings"]["sounds"],
         "settings": begun["settings"],
