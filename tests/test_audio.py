@@ -53,6 +53,14 @@ def test_a_truncated_file_is_refused(tmp_path, kind):
         read_audio(path)
 
 
+def test_tags_in_another_encoding_do_no_harm(tmp_path):
+    with soundfile.SoundFile(path := tmp_path / "a.wav", "w", 16000, 1) as file:
+        file.title = "aXo"
+        file.write(noise_clip(1))
+    path.write_bytes(path.read_bytes().replace(b"aXo", "año".encode("latin-1"), 1))
+    assert len(read_audio(path)) == 16000
+
+
 def test_m4a_is_read_directly(tmp_path):
     (tmp_path / "a.m4a").write_bytes(encode(noise_clip(2), "mp4", "aac", 64000))
     assert abs(len(read_audio(tmp_path / "a.m4a")) - 32000) < 2048

@@ -15,6 +15,7 @@ from samevoice.crosslingual.same_speakers import Bilinguals
 from samevoice.crosslingual.shift import measure_shift
 from samevoice.embeddings import Embeddings, unit, write_embeddings
 from samevoice.scoring import ladder
+from samevoice.scoring.projection import read_directions
 from samevoice.trials import find_rows
 from tests.helpers import cosines, planted, read_json, refusal, samevoice
 
@@ -98,14 +99,30 @@ def test_compensation_removes_at_least_half_of_a_planted_gap():
         assert max(projected, calibrated) < before / 2
 
 
-def test_compensation_does_no_significant_harm_without_a_gap():
-    rng = np.random.default_rng(0)
-    changes = [
-        compensate_pair(*balanced(planted(rng, noise=1.2, size=96)))["language_calibration"]["all"]
-        for _ in range(6)
-    ]
+@pytest.mark.parametrize("speakers", [10, 30])
+def test_compensation_does_no_significant_harm_without_a_gap(speakers):
+    rng, changes = np.random.default_rng(0), []
+    for _ in range(6):
+        clips, (vectors,) = balanced(planted(rng, speakers, noise=0.8))
+        # Like real ones, these embeddings vary mostly in a few directions, which are dear to lose.
+        steps = compensate_pair(clips, [vectors * 0.85 ** np.arange(48, dtype=np.float32)])
+        changes.append(steps["language_calibration"]["all"])
     print([round(change["eer_change"], 4) for change in changes])
     assert all(change["eer_change_interval"][0] <= 0 for change in changes)
+    assert np.mean([change["eer_change"] for change in changes]) < 0.005
+
+
+def test_a_model_is_analysed_from_its_audio(run, corpus, tmp_path):
+    manifest = corpus / "speech" / "manifest.csv"
+    samevoice("embed", run, manifest, out=tmp_path / "e.npz", precision="fp32")
+    samevoice(
+        "shift", manifest=manifest, embeddings=tmp_path / "e.npz", pivot="aa", out=tmp_path / "a"
+    )
+    samevoice(
+        "shift", manifest=manifest, model=run, precision="fp32", pivot="aa", out=tmp_path / "b"
+    )
+    one, other = (read_json(tmp_path / name / "shift.json")["cc"]["magnitude"] for name in "ab")
+    assert one == pytest.approx(other, rel=1e-3)
 
 
 def test_compensation_is_fitted_on_other_speakers(monkeypatch):
@@ -149,6 +166,7 @@ def test_the_commands_on_ready_made_embeddings(tmp_path):
     assert read_json(out / "left_out.json")["gl"].startswith("3 speakers recorded in both")
     assert (shift["../ca"]["speakers"], shift["../ca"]["distance"]) == (12, 0.25)
     assert "points to the language" in (out / "shift.html").read_text()
+    assert abs(read_directions(out / "projection.npz")[0, 0]) > 0.7
     (listed,) = (out / "lists").iterdir()
     trials = [
         t

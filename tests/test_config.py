@@ -66,6 +66,8 @@ def test_a_mistake_in_a_file_is_named(tmp_path, text, message):
 def test_a_mistake_in_a_command_is_named_before_data_is_read(tmp_path):
     place = {"data_folder": tmp_path / "absent", "output_folder": tmp_path / "out"}
     assert "Did you mean 'batch_size'" in refusal("train", "ecapa_c512", batch=3, **place)
+    assert "not a YAML value" in refusal("train", "ecapa_c512", global_context="{", **place)
+    assert "negative" in refusal("train", "ecapa_c512", mfa_channels=-1, **place)
     assert "Did you mean 'ecapa_c512'" in refusal("train", "ecapa_512")
     assert "multiple of 8" in refusal("train", "ecapa_c512", channels=12, **place)
     assert "chanels" in refusal(

@@ -156,6 +156,14 @@ def test_no_speaker_of_any_trial_is_trained_or_validated_on(counts, listed, seed
         assert set(trials.ids) == set(parts.filter(split="test")["ID"])
 
 
+def test_a_very_small_corpus_goes_without_validation_and_a_smaller_one_is_refused():
+    rows = [(f"{s}/{c}", f"{s}/{c}", str(s)) for s in range(5) for c in range(2)]
+    clips = as_manifest(pl.DataFrame(rows, ["ID", "wav", "spk_id"], orient="row"), "test")
+    assert set(split_corpus(clips, {}, DataSettings())["split"]) == {"train", "test"}
+    with pytest.raises(UserError, match="there are 3 speakers"):
+        split_corpus(clips[:6], {}, DataSettings())
+
+
 def test_a_held_out_recording_is_not_trained_on_under_another_name():
     rows = [
         (f"{s}/{c}", f"{s}/{c}", str(s), "test" if s < 2 else "train")

@@ -8,10 +8,10 @@ import pytest
 from huggingface_hub import ModelCard
 
 from samevoice.config import load_config
-from samevoice.scoring.projection import read_directions
+from samevoice.scoring.projection import language_directions, write_directions
 from samevoice.training.fit import initial_model
 from samevoice.workflows.embed import load_embedder
-from tests.helpers import cosines, noise_clip, read_json, refusal, samevoice
+from tests.helpers import cosines, noise_clip, planted, read_json, refusal, samevoice
 
 CLIPS = [
     np.cumsum(noise_clip(seconds, n) // 200).astype(np.int16) + noise_clip(seconds) // 9
@@ -110,17 +110,12 @@ def test_an_export_overwrites_nothing(run, exported):
     assert "is not empty" in refusal("export", run, out=exported)
 
 
-def test_a_fitted_projection_travels_with_the_model(run, corpus, tmp_path):
-    samevoice(
-        "bilingual",
-        manifest=corpus / "speech" / "manifest.csv",
-        model=run,
-        pivot="aa",
-        out=tmp_path,
-    )
+def test_a_fitted_projection_travels_with_the_model(run, tmp_path):
+    directions = language_directions(planted(np.random.default_rng(0), shift=1.0, size=16))
+    write_directions(tmp_path / "projection.npz", directions)
     samevoice("export", run, projection=tmp_path / "projection.npz", out=tmp_path / "out")
-    directions, plain = read_directions(tmp_path / "projection.npz"), embeddings_of(run)
-    assert directions.shape == (2, 16)
+    plain = embeddings_of(run)
+    assert directions.shape == (1, 16)
     assert embeddings_of(tmp_path / "out") == pytest.approx(
         plain - plain @ directions.T @ directions, abs=1e-4
     )

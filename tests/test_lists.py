@@ -76,6 +76,12 @@ def test_a_bad_file_is_refused_with_its_place(tmp_path, read, text, message):
         read(saved(tmp_path, text))
 
 
+def test_ids_that_look_like_a_header_are_kept(tmp_path):
+    assert len(read_trials(saved(tmp_path, "utt1 utt2\nutt1 utt3\n"))) == 2
+    assert len(read_trials(saved(tmp_path, "utt1 utt2 target\nutt1 utt3 nontarget\n"))) == 2
+    assert len(read_trials(saved(tmp_path, "label utt1 utt2\n1 a b\n"))) == 1
+
+
 def test_long_lists_are_the_same_in_blocks(tmp_path, monkeypatch):
     path = saved(tmp_path, "".join(f"{n % 2} e{n % 7} t{n}\n" for n in range(300)))
     whole = pairs(read_trials(path))

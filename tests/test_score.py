@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 
 from samevoice.embeddings import Embeddings, read_embeddings, unit, write_embeddings
 from samevoice.errors import UserError
-from samevoice.scoring import asnorm, evaluate, score_ladder
+from samevoice.scoring import asnorm, score_ladder
 from samevoice.scoring.calibration import Calibration
 from samevoice.trials import draw_trials, read_scores, write_trials
 from tests.helpers import cosines, planted, read_json, refusal, samevoice
@@ -125,8 +125,10 @@ def test_calibration_on_other_speakers_gives_useful_likelihood_ratios(files):
     assert ratios.min() < -2 < 2 < ratios.max()
 
 
-def test_unknown_speakers_give_no_interval():
-    assert evaluate([1, 0, 1, 0], [1, 0, 0, 1])["eer_interval"] is None
+def test_ids_that_do_not_reveal_the_speakers_give_no_interval(tmp_path, capsys):
+    (tmp_path / "s.txt").write_text("x-1 x-2 0.9 target\nx-1 x-3 0.1 nontarget\n" * 10)
+    samevoice("metrics", tmp_path / "s.txt", "--json")
+    assert json.loads(capsys.readouterr().out)["eer_interval"] is None
 
 
 def test_enrolment_from_several_clips_and_a_list_without_labels(sets, files):

@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 import torch
 from hyperpyyaml import load_hyperpyyaml
+from safetensors.torch import load_file
 
 from samevoice.audio import encode, read_audio, write_wav
 from samevoice.inference.loading import load_model
@@ -163,8 +164,6 @@ def test_a_front_end_is_frozen_at_first_and_then_fine_tuned(corpus, tiny_hubert,
         tmp_path / "short.yaml",
         **{k: v for k, v in options.items() if k not in ("lin_neurons", "se_channels", "n_mels")},
     )
-    from safetensors.torch import load_file
-
     name = "feature_projection.projection.weight"
     first = load_tensors(tmp_path / "out" / "save" / "stage-1.ckpt")["modules"]
     original, final = (

@@ -47,9 +47,10 @@ def read_crop(wav: str) -> torch.Tensor:
 
 
 def listing(folder: Path) -> str:
+    """Repeated to a real corpus's length, or the recipe would restart its loaders each step."""
     rows = [
         f"{n},{soundfile.info(wav).duration},{wav},wav,"
-        for n, wav in enumerate(sorted(folder.glob("*.wav")))
+        for n, wav in enumerate(sorted(folder.glob("*.wav")) * 300)
     ]
     path = folder.with_suffix(".csv")
     path.write_text("\n".join(["ID,duration,wav,wav_format,wav_opts", *rows]) + "\n")

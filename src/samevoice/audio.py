@@ -5,7 +5,7 @@ import os
 import wave
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import av
 import numpy as np
@@ -27,6 +27,9 @@ CODECS = (("ogg", "libopus", 8_000), ("ogg", "libopus", 16_000), ("mp4", "aac", 
 BLOCK_SAMPLES = 1 << 20
 # Headers and segment lists are off by up to this much through codec padding and rounding.
 SLACK_SECONDS = 0.2
+OPEN_OPTIONS: dict[str, Any] = {"options": {"protocol_whitelist": "file"}}
+if int(av.__version__.split(".")[0]) < 19:  # It would refuse a file whose tags are not UTF-8.
+    OPEN_OPTIONS["metadata_errors"] = "ignore"
 
 
 class UnusableAudio(Exception):
@@ -76,9 +79,7 @@ def _decode_file(path: Path, first_channel: bool) -> Samples:
     try:
         _refuse_cut_wav(path)
         # An absolute path and the whitelist keep FFmpeg from treating anything as a URL.
-        with av.open(
-            str(path.absolute()), options={"protocol_whitelist": "file"}, metadata_errors="ignore"
-        ) as container:
+        with av.open(str(path.absolute()), "r", **OPEN_OPTIONS) as container:
             return _decode(container, first_channel)
     except (av.FFmpegError, OSError, ValueError) as error:
         cause = getattr(error, "strerror", None) or error
@@ -192,6 +193,11 @@ def find_audio(folder: Path) -> list[str]:
         )
     if not found:
         raise UserError(f"{folder} holds no audio files ({' '.join(sorted(EXTENSIONS))}).")
+    try:
+        "".join(found).encode()
+    except UnicodeEncodeError:
+        odd = next(name for name in found if name != name.encode(errors="replace").decode())
+        raise UserError(f"{folder}: the file name {odd!a} is not UTF-8. Rename it.") from None
     return sorted(found)
 
 

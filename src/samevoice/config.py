@@ -18,6 +18,7 @@ from samevoice.tables import read_text
 _IN_WHEEL = Path(__file__).parent / "hparams"
 PACKAGED = _IN_WHEEL if _IN_WHEEL.is_dir() else Path(__file__).parents[2] / "hparams"
 COMMAND_LINE = "the command line"
+SWITCHES = {"yes": True, "on": True, "no": False, "off": False}
 
 
 @dataclass(frozen=True)
@@ -64,10 +65,8 @@ class Config:
             return [part.strip() for part in text.split(",") if part.strip()]
         if str in (kind, *get_args(kind)) and get_origin(kind) not in (list, dict):
             return None if text == "null" else text
-        if kind is bool:
-            return {"yes": True, "on": True, "no": False, "off": False}.get(
-                text.lower(), parse(text)
-            )
+        if kind is bool and text.lower() in SWITCHES:
+            return SWITCHES[text.lower()]
         try:
             return parse(text)
         except YAMLError as error:

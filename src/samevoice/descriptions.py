@@ -108,9 +108,9 @@ def build(described: Description) -> Any:
     """Make the objects that a resolved description names. This runs code."""
     try:
         return load_hyperpyyaml(dump({"built": described}))["built"]
-    except (ImportError, TypeError, ValueError) as error:
+    except Exception as error:  # The YAML chooses the code, so any error is a mistake in it.
         cause = ": ".join(str(part) for part in error.args)
-        raise UserError(f"Cannot build {tag_of(described)}: {cause}") from error
+        raise UserError(f"Cannot build {tag_of(described) or 'an object'}: {cause}") from error
 
 
 def differences(old: Description, new: Description, name: str = "") -> Iterator[str]:

@@ -71,7 +71,7 @@ class DataSettings(Section):
 class TrainingSettings(Section):
     """With the clips, these decide the weights."""
 
-    seed: Count = 1986
+    seed: Annotated[Count, Field(lt=2**32)] = 1986
     number_of_epochs: Count
     batch_size: Positive
     sentence_len: Seconds | None = None

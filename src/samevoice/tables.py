@@ -18,8 +18,8 @@ SEPARATORS = ("\t", ";", ",", "|")
 LINES_BEFORE_HEADER = 20
 BLOCK_CHARACTERS = 1 << 24
 LIST_HEADING = re.compile(
-    r"(enrol+(ment)?|test|label|score|target|key|model|utt(erance)?|file|path|wav|spk|speaker|llr)"
-    r"[ _-]?(id|file|path|utt|wav|type|[12ab])?",
+    r"(?:(?P<value>label|score|llr|key)|enrol+(?:ment)?|test|target|model|utt(?:erance)?|file|path"
+    r"|wav|spk|speaker)[ _-]?(?:id|file|path|utt|wav|type|(?P<number>[12ab]))?",
     re.IGNORECASE,
 )
 
@@ -138,7 +138,7 @@ def read_list(path: Path, widths: Collection[int], layout: str) -> Iterator[pl.D
             continue
         if not width:
             separator, width = _find_separator(rows.head(50), widths)
-            rows = _drop_heading(rows, separator)
+            rows = _drop_heading(rows, separator, width)
         rows = rows.with_columns(fields=_split(separator, tidy=_is_untidy(block, separator)))
         problem = f"expected {layout}, the same on every line (start a title or a note with #)"
         refuse_rows(path, rows, pl.col("fields").list.len() != width, problem, "text")
@@ -177,13 +177,16 @@ def _find_separator(rows: pl.DataFrame, widths: Collection[int]) -> tuple[str, i
     return max(votes, key=lambda choice: (votes[choice], choice[0] == "\t", choice[1]))
 
 
-def _drop_heading(rows: pl.DataFrame, separator: str) -> pl.DataFrame:
+def _drop_heading(rows: pl.DataFrame, separator: str, width: int) -> pl.DataFrame:
+    """If the first row of the right width is a header, drop it and any title above it."""
     top = rows.head(LINES_BEFORE_HEADER).select(_split(separator)).to_series().to_list()
-    for index, fields in enumerate(top):
-        names_ids = any(re.search(r"\d", field) for field in fields) and "target" in fields
-        if len(fields) > 1 and not names_ids and all(map(LIST_HEADING.fullmatch, fields)):
-            return rows.slice(index + 1)
-    return rows
+    index = next((index for index, fields in enumerate(top) if len(fields) == width), 0)
+    matches = [match for field in top[index] if (match := LIST_HEADING.fullmatch(field))]
+    # utt1 and utt2 may be ids, unless a word such as "label" stands beside them.
+    may_be_ids = any(match["number"] for match in matches) and not any(
+        match["value"] for match in matches
+    )
+    return rows.slice(index + 1) if len(matches) == width and not may_be_ids else rows
 
 
 def as_number(column: str) -> pl.Expr:

@@ -32,8 +32,8 @@ def split_corpus(
         if test.is_empty():
             raise UserError(
                 f"With no trial list, {FEWEST_HELD_OUT} speakers with several clips are held out "
-                f"for testing and 2 more are trained on, but there are {clips['spk_id'].n_unique()} "
-                f"speakers with {len(clips)} clips in all."
+                "for testing and 2 more are trained on, but there are "
+                f"{clips['spk_id'].n_unique()} speakers with {len(clips)} clips in all."
             )
 
     barred = pl.concat([test, clips.filter(pl.col("split") == "test")])

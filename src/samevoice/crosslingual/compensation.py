@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from samevoice.crosslingual.bilingual import Figures, kinds_of
-from samevoice.crosslingual.same_speakers import cross_language_trials
+from samevoice.crosslingual.same_speakers import cross_language_trials, sides_of
 from samevoice.embeddings import Embeddings, Vectors
 from samevoice.scoring import Speakers, score_ladder
 from samevoice.trials import Scores, Trials
@@ -66,7 +66,21 @@ class _Folds:
                 self.trials.where(self.fold == fold),
                 self.trials.where(self.fold != fold),
             )
-            ladders.append(
-                score_ladder(scored, embeddings, REMEDIES, development=(fitted, embeddings))
+            ladder = score_ladder(scored, embeddings, REMEDIES, development=(fitted, embeddings))
+            ladder["language_calibration"] = _on_scale_of(
+                ladder["projection"], ladder["language_calibration"], scored
             )
+            ladders.append(ladder)
         return {step: np.concatenate([ladder[step] for ladder in ladders]) for step in ladders[0]}
+
+
+def _on_scale_of(cosines: Scores, calibrated: Scores, trials: Trials) -> Scores:
+    """Keep a calibration's language term, and undo its slope and offset.
+
+    In use these two would be the same for all trials, and could move neither EER nor minDCF.
+    Differing between folds, they would blur the pooled scores.
+    """
+    is_same = np.equal(*sides_of(trials))
+    terms = np.column_stack([cosines, is_same, np.ones(len(cosines))])
+    slope, for_same_language, _ = np.linalg.lstsq(terms, calibrated)[0]
+    return cosines + (for_same_language / slope if slope > 0 else 0) * (is_same - 0.5)

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from samevoice.descriptions import Description, arguments_of, build, tag_of
+from samevoice.errors import UserError
 from samevoice.models.encoder import SpeakerEncoder
 from samevoice.settings import EmbeddingSettings
 from samevoice.storage import read_record, write_record
@@ -36,8 +37,11 @@ class Model:
     @classmethod
     def read(cls, folder: Path) -> "Model":
         record = read_record(folder / RECORD)
-        record["options"] = EmbeddingSettings(**record["options"])
-        model = cls.build(**record)
+        try:
+            record["options"] = EmbeddingSettings(**record["options"])
+            model = cls.build(**record)
+        except (KeyError, TypeError, ValueError) as error:
+            raise UserError(f"{folder / RECORD} does not describe a model ({error}).") from error
         load_into(model.encoder, load_tensors(folder / WEIGHTS), folder)
         return model
 

@@ -106,7 +106,8 @@ class _Climb:
         if quality:
             measures = [np.log(np.linalg.norm(self.embeddings.vectors, axis=1))]
             if duration:
-                measures.append(np.log(self.embeddings.clips["duration"].to_numpy(), dtype="f4"))
+                seconds = self.embeddings.clips["duration"].to_numpy().clip(min=0.01)
+                measures.append(np.log(seconds, dtype=np.float32))
             if self.cohort_means is not None:
                 measures.append(self.cohort_means)
             terms += quality_terms(measures, self.trials)

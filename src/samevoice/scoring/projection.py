@@ -10,12 +10,16 @@ from samevoice.embeddings import Embeddings, Vectors, group_means, numbered, uni
 from samevoice.errors import UserError
 from samevoice.storage import FORMAT_VERSION, atomic, check_version
 
+SIGN_FLIPS = 200
+
 
 def language_directions(embeddings: Embeddings) -> Vectors:
     """Orthonormal rows that span the languages' mean offsets, measured within speakers.
 
     Only speakers of several languages count, so differences between populations play no part.
     Offsets are averaged over speakers first: one speaker's own offset may be a microphone's.
+    An offset no larger than random signs give is left in, since removing it could only cost
+    speaker information. So there may be no rows.
     """
     if embeddings.column("spk_id") is None or embeddings.column("language") is None:
         raise UserError("Projection needs each clip's speaker and language; give a manifest.")
@@ -34,9 +38,12 @@ def language_directions(embeddings: Embeddings) -> Vectors:
     design = within_speakers(np.eye(languages.max() + 1)[languages])
     # Least squares of centroid on language, with an intercept for each speaker.
     basis, strengths, _ = np.linalg.svd(design, full_matrices=False)
-    explained = basis[:, strengths > 1e-8].T @ within_speakers(centroids)
-    directions = np.linalg.svd(explained, full_matrices=False)[2]
-    return directions[: max(1, centroids.shape[1] // 4)].astype(np.float32)
+    basis, residuals = basis[:, strengths > 1e-8], within_speakers(centroids)
+    _, sizes, directions = np.linalg.svd(basis.T @ residuals, full_matrices=False)
+    signs = np.random.default_rng(0).choice([-1, 1], (SIGN_FLIPS, speakers.max() + 1))
+    by_chance = [np.linalg.norm((basis.T * each[speakers]) @ residuals, ord=2) for each in signs]
+    is_clear = sizes > np.quantile(by_chance, 0.95) * (1 + 1e-6)
+    return directions[is_clear][: max(1, centroids.shape[1] // 4)].astype(np.float32)
 
 
 def project(vectors: Vectors, directions: Vectors) -> Vectors:

@@ -18,6 +18,7 @@ from samevoice.augment.speed import change_speed
 from samevoice.corpora.sounds import FOLDER_KEYS
 from samevoice.descriptions import build
 from samevoice.embeddings import numbered
+from samevoice.errors import UserError
 from samevoice.hardware import Hardware
 from samevoice.packing import PackedAudio
 from samevoice.settings import Settings
@@ -68,6 +69,8 @@ class Crops:
 def augmentations_of(settings: Settings) -> list[Augmentation]:
     """Those that can be drawn: with a weight, and without `none` for their folder."""
     built = [build(described) for described in settings.augmentations.values()]
+    if not all(isinstance(each, Augmentation) for each in built):
+        raise UserError("Each of `augmentations` must be an Augmentation from samevoice.augment.")
     return [
         augmentation
         for augmentation in built

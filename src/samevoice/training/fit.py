@@ -2,7 +2,8 @@
 
 import logging
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -76,14 +77,10 @@ def initial_model(settings: Settings) -> Model:
 
 
 def with_heads(model: Model, settings: Settings, classes: int, languages: int) -> nn.ModuleDict:
-    try:
+    with _blaming("embedding_model does not fit compute_features"):
         size = model.encoder.embedding_size()
-    except (RuntimeError, TypeError) as error:
-        raise UserError(f"embedding_model does not fit compute_features: {error}") from error
-    try:
+    with _blaming("classifier"):
         classifier = build(settings.classifier)(size, classes)
-    except TypeError as error:
-        raise UserError(f"classifier: {error}") from error
     modules = nn.ModuleDict({"encoder": model.encoder, "classifier": classifier})
     if settings.language_adversary:
         if languages < 2:
@@ -102,16 +99,30 @@ def check_recipe(settings: Settings) -> Model:
     """Build everything once, so that a mistake in the YAML shows before any data is read."""
     model = initial_model(settings)
     modules = with_heads(model, settings, classes=2, languages=2)
-    try:
+    with _blaming("classifier"):
+        embeddings = torch.ones(2, model.encoder.embedding_size())
+        modules["classifier"](embeddings, torch.arange(2), torch.tensor(1.0))
+    with _blaming("opt_class"):
         build(settings.opt_class)(modules.parameters())
-    except (TypeError, ValueError) as error:
-        raise UserError(f"opt_class: {error}") from error
-    build([settings.lr_annealing, settings.spec_augment])
+    with _blaming("lr_annealing"):
+        if settings.lr_annealing:
+            float(build(settings.lr_annealing)(0, 1))
+    with _blaming("spec_augment"):
+        if settings.spec_augment:
+            build(settings.spec_augment)(torch.ones(2, 10, 10))
     if (augmentations_of(settings) or settings.speaker_speeds) and not settings.sentence_len:
         raise UserError("Augmentation needs crops of one length. Set sentence_len.")
     if settings.batch_size % ranks.count():
         raise UserError(f"batch_size must be a multiple of the {ranks.count()} processes.")
     return model
+
+
+@contextmanager
+def _blaming(key: str) -> Iterator[None]:
+    try:
+        yield
+    except (TypeError, ValueError, RuntimeError, ArithmeticError) as error:
+        raise UserError(f"{key}: {error}") from error
 
 
 def _with_shared_statistics(

@@ -118,6 +118,8 @@ class _HeldOut:
 
 def _with_projection(model: Model, path: Path, held_out: _HeldOut | None) -> Model:
     directions, encoder = read_directions(path), model.encoder
+    if not len(directions):
+        raise UserError(f"{path} holds no directions: no language shift was significant.")
     if encoder.language_directions is not None or directions.shape[1] != encoder.embedding_size():
         raise UserError(f"{path} was not fitted on this model. Run `samevoice bilingual` with it.")
     encoder.language_directions = torch.from_numpy(directions)
