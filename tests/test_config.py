@@ -86,6 +86,12 @@ def test_the_demo_honours_any_key_given(tmp_path):
     assert (settings.number_of_epochs, settings.batch_size, settings.sentence_len) == (61, 128, 1.0)
 
 
+def test_a_demos_saved_yaml_gives_the_same_demo(tmp_path):
+    demo = load_config("ecapa_c512", {"number_of_epochs": "7"}).as_demo()
+    (tmp_path / "saved.yaml").write_text(demo.flattened())
+    assert load_config(tmp_path / "saved.yaml").as_demo().settings == demo.settings
+
+
 def test_init_copies_recipes_and_overwrites_nothing(tmp_path):
     (tmp_path / "ecapa_c512.yaml").write_text("extends: ecapa_c1024.yaml\nchannels: 24\n")
     samevoice("init", tmp_path)

@@ -133,7 +133,7 @@ class Config:
             for key, value in self.settings.demo_settings.items()
             if self.origins.get(key, own_file) == own_file
         }
-        return replace(self, values=self.values | shorter)
+        return replace(self, values=self.values | shorter | {"demo_settings": shorter})
 
 
 def _fits(old: Description, new: Description) -> bool:

@@ -102,21 +102,17 @@ class Batches:
         return -(-len(self.speakers) // self.settings.batch_size)
 
     def __iter__(self) -> Iterator[Crops]:
-        order = np.random.default_rng([self.settings.seed, self.epoch]).permutation(
-            len(self.speakers)
-        )
+        seed, rank = self.settings.seed, ranks.rank()
+        order = np.random.default_rng([seed, self.epoch]).permutation(len(self.speakers))
         # The last batch is filled from the first, since batch norm needs full ones.
-        rows = np.resize(
-            order, (len(self), ranks.count(), self.settings.batch_size // ranks.count())
-        )
+        filled = np.resize(order, len(self) * self.settings.batch_size)
+        rows = filled.reshape(len(self), ranks.count(), -1)[:, rank]
+        read = self._read_crops if self.samples else self._read_whole
         ahead: deque[Future[Crops]] = deque()
         with ThreadPoolExecutor(min(self.settings.num_workers, BATCHES_AHEAD)) as readers:
             for step in range(self.first_step, len(self)):
-                rng = np.random.default_rng(
-                    [self.settings.seed, self.epoch, step + 1, ranks.rank()]
-                )
-                read = self._read_crops if self.samples else self._read_whole
-                ahead.append(readers.submit(read, rows[step, ranks.rank()], rng))
+                rng = np.random.default_rng([seed, self.epoch, step + 1, rank])
+                ahead.append(readers.submit(read, rows[step], rng))
                 if len(ahead) > BATCHES_AHEAD:
                     yield ahead.popleft().result()
             yield from (crops.result() for crops in ahead)
@@ -127,29 +123,21 @@ class Batches:
         bucket = LENGTH_BUCKET if self.hardware.is_gpu else 1
         samples = int(-(-lengths.max() // bucket) * bucket)
         waves = np.zeros((len(rows), samples), np.int16)
-        for wave, row, length, start in zip(
-            waves, rows, lengths, rng.integers(whole - lengths + 1), strict=True
-        ):
+        starts = rng.integers(whole - lengths + 1)
+        for wave, row, length, start in zip(waves, rows, lengths, starts, strict=True):
             self.data.audio.read_into(wave[:length], row, int(start))
         put, is_padded = self.hardware.put, bucket > 1 or lengths.min() < samples
         labels = put(self.speakers[rows]), put(self.languages[rows])
-        return Crops(
-            Batch(put(waves), put(lengths) if is_padded else None, *labels),
-            samples,
-            samples,
-            [],
-            [],
-        )
+        raw = Batch(put(waves), put(lengths) if is_padded else None, *labels)
+        return Crops(raw, samples, samples, speeds=[], augmentations=[])
 
     def _read_crops(self, rows: np.ndarray, rng: np.random.Generator) -> Crops:
         put, samples = self.hardware.put, self.samples
         speeds, choices = rng.integers(len(self.speeds), size=len(rows)), self._choose(rows, rng)
         needed = max([samples, *(each.samples_needed(samples) for each in self.augmentations)])
         span = int(needed * max(self.speeds)) + RESAMPLING_MARGIN
-        waves = np.empty((len(rows), span), np.int16)
-        for wave, row, choice, place in zip(
-            waves, rows, choices, rng.random(len(rows)), strict=True
-        ):
+        waves, places = np.empty((len(rows), span), np.int16), rng.random(len(rows))
+        for wave, row, choice, place in zip(waves, rows, choices, places, strict=True):
             is_coded = choice >= 0 and isinstance(self.augmentations[choice], Codec)
             audio = self.data.coded if is_coded and self.data.coded else self.data.audio
             audio.read_into(wave, row, int(place * max(1, audio.lengths[row] - samples + 1)))
@@ -174,16 +162,13 @@ class Batches:
             return np.full(len(rows), -1)
         weights = np.array([augmentation.weight for augmentation in self.augmentations], float)
         chances = self.settings.augment_prob * weights / weights.sum()
-        coded_rows = np.zeros(len(rows), bool)
         choices = np.full(len(rows), -1)
         for index, augmentation in enumerate(self.augmentations):
-            if isinstance(augmentation, Codec):
+            if isinstance(augmentation, Codec) and self.data.coded:
                 # Only some clips have a copy, so those take the codec more often.
-                has_copy = self.data.coded.lengths[rows] > 0 if self.data.coded else coded_rows
-                coded_rows = has_copy & (
-                    rng.random(len(rows)) < chances[index] / augmentation.share
-                )
-                choices[coded_rows], chances[index] = index, 0
+                is_drawn = rng.random(len(rows)) < chances[index] / augmentation.share
+                choices[is_drawn & (self.data.coded.lengths[rows] > 0)] = index
+                chances[index] = 0
         chances = np.append(1 - self.settings.augment_prob, chances)
         if chances.any():
             others = rng.choice(len(chances), len(rows), p=chances / chances.sum()) - 1
