@@ -13,8 +13,11 @@ from samevoice.tables import parse_numbers, read_table, refuse_empty, refuse_row
 FEWEST_PAIRS_TO_CORRELATE = 10
 
 
-def read_distances(path: Path) -> dict[str, float]:
+def read_distances(name: str | None) -> dict[str, float]:
     """A table of `language` and its `distance` from the pivot, on any scale."""
+    if name is None:
+        return {}
+    path = Path(name).expanduser()
     table = parse_numbers(path, read_table(path, ("language", "distance")), "distance")
     refuse_empty(path, table, "language", "distance")
     refuse_rows(

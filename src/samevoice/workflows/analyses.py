@@ -44,7 +44,7 @@ def analyse_model(
 ) -> None:
     """`bilingual` or `shift`, on a file of embeddings or on a function that embeds clips."""
     columns = ("spk_id", "language") if isinstance(source, Path) else ("wav", "spk_id", "language")
-    distances = read_distances(Path(limits.language_distances)) if limits.language_distances else {}
+    distances = read_distances(limits.language_distances)
     clips = read_manifest(manifest, columns)
     if not isinstance(source, Path):
         turn = pl.int_range(pl.len()).over("spk_id", "language")

@@ -47,20 +47,19 @@ class CellTask:
 
     def run(self) -> None:
         clips, sounds = _read_inputs(self.inputs)
-        seed = int(
-            np.random.SeedSequence(
-                [self.stages[0].seed, self.cell.sampling, self.cell.seed]
-            ).generate_state(1)[0]
-        )
+        run = np.random.SeedSequence([self.stages[0].seed, self.cell.sampling, self.cell.seed])
+        seed = int(run.generate_state(1)[0])
         stages = [stage.model_copy(update={"seed": seed}) for stage in self.stages]
         hardware = choose_hardware(stages[0].device, stages[0].precision)
         data = augmentation_data.training_data(clips[self.train], sounds, self.packed_folder)
         model = fit(stages, data, hardware)
+        # On a GPU a second training gives a slightly other model, whose vectors must not mix.
+        for earlier in self.folder.glob("*.npz"):
+            earlier.unlink()
         write_record(self.folder / "cell.json", self.cell._asdict() | model.about)
         for name, rows in self.tests.items():
-            vectors = Embedder(model, hardware).embed_packed(
-                PackedAudio(clips[rows], self.packed_folder / "speech")
-            )
+            audio = PackedAudio(clips[rows], self.packed_folder / "speech")
+            vectors = Embedder(model, hardware).embed_packed(audio)
             write_embeddings(self.folder / name, Embeddings(clips[rows], vectors))
 
 
@@ -75,13 +74,9 @@ def recipe_fingerprint(experiment: Experiment) -> str:
     for settings in experiment.config.stages:
         encoder = check_recipe(settings).encoder
         pretrained = encoder if settings.initial_model else encoder.compute_features
-        stated = settings.model_dump(exclude_defaults=True).keys()
+        keys = {*TrainingSettings.model_fields, *EmbeddingSettings.model_fields}
         # Keys at their defaults are left out, so that a release that adds one keeps old cells.
-        shaping = {
-            k: v
-            for k, v in settings.section(TrainingSettings, EmbeddingSettings).items()
-            if k in stated
-        }
+        shaping = settings.model_dump(include=keys, exclude_defaults=True)
         parts.append([shaping, weights_fingerprint(pretrained)])
     return fingerprint(parts)
 
@@ -109,29 +104,20 @@ class Cells:
             test: draw_trials(clips, design.settings.split_seed)
             for test, clips in design.test_sets.items()
         }
-        self.inputs = (
-            experiment.folder.resolve()
-            / "inputs"
-            / fingerprint(self.clips.write_csv(), sounds.write_csv())
-        )
+        self.root = experiment.folder.resolve()
+        self.inputs = self.root / "inputs" / fingerprint(self.clips.write_csv(), sounds.write_csv())
         for name, table in {"clips": self.clips, "sounds": sounds}.items():
             write_parquet(self.inputs / f"{name}.parquet", table)
 
     def folder(self, cell: Cell) -> Path:
         clips = content_fingerprint(self.design.training_clips(cell), "spk_id", "language")
-        return (
-            self.experiment.folder.resolve()
-            / "cells"
-            / fingerprint(self.recipe, clips, cell.sampling, cell.seed)
-        )
+        return self.root / "cells" / fingerprint(self.recipe, clips, cell.sampling, cell.seed)
 
     def train(self, cells: list[Cell]) -> None:
         """Train those that lack any of their embeddings."""
         tests = {test: self._rows(clips) for test, clips in self.design.test_sets.items()}
-        stages, packed_folder = (
-            self.experiment.config.stages,
-            self.experiment.packed_folder.resolve(),
-        )
+        stages = self.experiment.config.stages
+        packed_folder = self.experiment.packed_folder.resolve()
         tasks = []
         for cell in cells:
             wanted = {self.files[test]: tests[test] for test in self.design.tests_of(cell)}

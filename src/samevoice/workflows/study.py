@@ -31,11 +31,7 @@ def study(config: Config, analyses: tuple[str, ...] = ANALYSES, dry_run: bool = 
     planned = Experiment.of(config)
     settings = planned.settings
     check_study(settings)
-    distances = (
-        read_distances(Path(settings.language_distances).expanduser())
-        if settings.language_distances
-        else {}
-    )
+    distances = read_distances(settings.language_distances)
     with planned.held():
         experiment = planned.with_data()
         sound_folders(experiment.config.stages)
