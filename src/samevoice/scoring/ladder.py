@@ -4,7 +4,6 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 
 from samevoice.embeddings import Embeddings, Vectors, unit
 from samevoice.errors import UserError, some_of, suggestion
@@ -130,7 +129,7 @@ def _refuse_overlap(scored: Embeddings, other: Embeddings, name: str) -> None:
     rows = [part.ids.to_frame("ID").with_row_index("row") for part in (scored, other)]
     both = rows[0].join(rows[1], on="ID")
     same = np.isclose(scored.vectors[both["row"]], other.vectors[both["row_right"]], atol=1e-3)
-    shared, kind = set(both["ID"].filter(pl.Series(same.all(axis=1)))), "clips"
+    shared, kind = set(both["ID"].gather(np.flatnonzero(same.all(axis=1)))), "clips"
     speakers = scored.column("spk_id"), other.column("spk_id")
     if not shared and speakers[0] is not None and speakers[1] is not None:
         shared, kind = set(speakers[0].unique()) & set(speakers[1].unique()), "speakers"
