@@ -28,8 +28,8 @@ def about_cltm(cltm: Entry) -> list[str]:
     sentences = []
     if unreliable:
         sentences.append(
-            f"The matrix is unreliable for {some_of(unreliable, 10)}: over {cltm['samplings']} "
-            "samplings, doubling a target's own data gives no clear gain to compare donors with."
+            f"The matrix is unreliable for {some_of(unreliable, 10)}: doubling "
+            "a target's own data gives no clear gain to compare donors with."
         )
     cells = {
         f"{donor} for {target} ({cltm['matrix'][i][j]:.2f})": (
@@ -95,7 +95,10 @@ def _shift(shift: Entry) -> str:
         return f"{size}, in a shared direction {test}, which points to the language."
     sentence = f"{size}, in no shared direction {test}, so no effect of language is shown."
     if excludes_zero(shift["eer_change_interval"]) and shift["eer_change"] > 0:
-        sentence += " The loss across languages may come from other microphones or sittings."
+        sentence += (
+            " The loss across languages may come from other microphones or sittings, or from an"
+            " effect of language that differs from speaker to speaker."
+        )
     return sentence
 
 

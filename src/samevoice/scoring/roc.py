@@ -44,7 +44,7 @@ class Roc:
     def of(cls, scores: ArrayLike, is_target: ArrayLike) -> "Roc":
         values, labels = checked(scores, is_target)
         targets, others = np.sort(values[labels]), np.sort(values[~labels])
-        thresholds = np.append(np.unique(values), np.inf)
+        thresholds = np.append(np.unique(values).astype(float), np.inf)
         miss = np.searchsorted(targets, thresholds) / len(targets)
         return cls(thresholds, miss, 1 - np.searchsorted(others, thresholds) / len(others))
 
