@@ -55,7 +55,9 @@ def write_page(measured: dict[str, dict]) -> None:
     page = PAGE.read_text()
     for device, names in NAMES.items():
         text = table({name: measured[device][name] for name in names if name in measured[device]})
-        page = re.sub(rf"(?s)(?<=<!-- {device} -->\n).*?(?=<!-- end -->)", f"{text}\n", page)
+        page = re.sub(
+            rf"(?s)(?<=<!-- {device} -->\n).*?(?=<!-- end -->)", f"{text}\n", page, count=1
+        )
     PAGE.write_text(page)
 
 
