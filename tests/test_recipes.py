@@ -55,6 +55,7 @@ def test_compare_tabulates_recipes_over_seeds(corpus, tmp_path):
         corpus, None, number_of_epochs=1, back_ends="", augment_prob=0, seeds=2, out=tmp_path
     )
     del options["output_folder"]
+    options["test_share"] = 0.3  # Six speakers are too few for an interval.
     samevoice("compare", "ecapa_c512", "etdnn", **options)
     table = pl.read_csv(tmp_path / "comparison.csv")
     eers = [
