@@ -17,6 +17,14 @@ COMMAND = [sys.executable, "-m", "samevoice"]
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="there is no ../shared/data")
 
 TINY_ECAPA = {"channels": 16, "mfa_channels": 24, "lin_neurons": 16, "se_channels": 8, "n_mels": 24}
+TINY_STUDY = {
+    "languages": "aa,bb",
+    "n_clips": 8,
+    "clips_per_speaker": 4,
+    "samplings": 2,
+    "seeds": 1,
+    "test_clips_per_speaker": 4,
+}
 TINY_HUBERT = {
     "hidden_size": 32,
     "num_hidden_layers": 3,
@@ -62,18 +70,8 @@ def tiny_run(corpus, out, /, **changes):
 
 
 def tiny_study(corpus, out, **changes):
-    sizes = {
-        "n_clips": 8,
-        "clips_per_speaker": 4,
-        "samplings": 2,
-        "seeds": 1,
-        "test_clips_per_speaker": 4,
-    }
-    return tiny_run(
-        corpus,
-        out,
-        **{"languages": "aa,bb", "number_of_epochs": 1, "batch_size": 8, **sizes, **changes},
-    )
+    short = {"number_of_epochs": 1, "batch_size": 8}
+    return tiny_run(corpus, out, **TINY_STUDY | short | changes)
 
 
 def read_json(path):

@@ -3,15 +3,9 @@ import pytest
 import soundfile
 from scipy.signal import correlate
 
-from samevoice.audio import (
-    Recording,
-    encode,
-    find_audio,
-    read_audio,
-    read_clips,
-    read_compressed,
-    write_wav,
-)
+from samevoice.audio import Recording, read_audio, read_clips
+from samevoice.corpora.files import find_audio
+from samevoice.encoding import encode, read_compressed, write_wav
 from samevoice.errors import UserError
 from tests.helpers import SHARED, needs_shared, noise_clip
 
@@ -104,3 +98,16 @@ def test_odd_files_are_read_whole_or_refused_by_name():
         else:
             expected = 7.0 if path.suffix == ".opus" else 2.21
             assert len(read_audio(path)) / 16000 == pytest.approx(expected, abs=0.06), path
+
+
+def test_joined_files_may_change_their_rate_and_channels(tmp_path):
+    parts = {44100: np.stack([tone(440, 44100)] * 2, axis=1), 32000: tone(1000, 32000)}
+    steady = {"bitrate_mode": "CONSTANT", "compression_level": 0.5}
+    with (tmp_path / "joined.mp3").open("wb") as joined:
+        for rate, samples in parts.items():
+            soundfile.write(tmp_path / "part.mp3", 0.5 * samples, rate, **steady)
+            joined.write((tmp_path / "part.mp3").read_bytes())
+    clip = read_audio(tmp_path / "joined.mp3")
+    assert abs(len(clip) - 32000) < 3200
+    pitches = [2 * np.abs(np.fft.rfft(end)).argmax() for end in (clip[:8000], clip[-8000:])]
+    assert pitches == [440, 1000]

@@ -5,10 +5,10 @@ import pytest
 import torch
 from scipy.signal import fftconvolve
 
-from samevoice.audio import write_wav
 from samevoice.augment import AddNoise, AddReverb, SpecAugment, Tempo
 from samevoice.config import load_config
 from samevoice.corpora.sounds import read_sounds
+from samevoice.encoding import write_wav
 from samevoice.hardware import choose_hardware
 from samevoice.packing import PackedAudio, pack
 from samevoice.training.batches import Batches

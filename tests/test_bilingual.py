@@ -16,6 +16,7 @@ from samevoice.crosslingual.shift import measure_shift
 from samevoice.embeddings import Embeddings, unit, write_embeddings
 from samevoice.scoring import ladder
 from samevoice.scoring.projection import read_directions
+from samevoice.settings import StudySettings
 from samevoice.trials import find_rows
 from tests.helpers import cosines, planted, read_json, refusal, samevoice
 
@@ -25,7 +26,7 @@ def shift_of(embeddings):
 
 
 def balanced(embeddings):
-    clips = Bilinguals.find(embeddings.clips, "es", 6, 2).balanced("ca", 20, 0)
+    clips = Bilinguals.find(embeddings.clips, "es", StudySettings()).balanced("ca", 20, 0)
     return clips, [embeddings.vectors[find_rows(clips["ID"], embeddings.ids, "")]]
 
 
@@ -166,7 +167,7 @@ def test_the_commands_on_ready_made_embeddings(tmp_path):
     assert read_json(out / "left_out.json")["gl"].startswith("3 speakers recorded in both")
     assert (shift["../ca"]["speakers"], shift["../ca"]["distance"]) == (12, 0.25)
     assert "points to the language" in (out / "shift.html").read_text()
-    assert abs(read_directions(out / "projection.npz")[0, 0]) > 0.7
+    assert abs(read_directions(out / "projection.npz")[0][0, 0]) > 0.7
     (listed,) = (out / "lists").iterdir()
     trials = [
         t

@@ -4,14 +4,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from speechbrain.dataio.dataset import DynamicItemDataset
 
-from samevoice.audio import write_wav
 from samevoice.corpora import read_corpus
 from samevoice.corpora.sounds import read_sounds
 from samevoice.corpora.split import split_corpus
+from samevoice.draws import draw_trials
+from samevoice.encoding import write_wav
 from samevoice.errors import UserError
 from samevoice.manifest import as_manifest
 from samevoice.settings import DataSettings
-from samevoice.trials import draw_trials
 from tests.helpers import SHARED, needs_shared, noise_clip, refusal, samevoice
 
 
@@ -54,6 +54,26 @@ def test_voxceleb2_dev_is_trained_on_and_the_rest_is_not(tmp_path):
 def test_voxceleb1_alone_is_not_tested_on_its_own_dev_set(tmp_path):
     corpus = read_corpus("voxceleb", tree(tmp_path, VOX1 + VOX_LISTS))
     assert (list(corpus.trial_lists), set(corpus.clips["split"])) == (["veri_test2"], {"train"})
+
+
+def test_voxceleb2_test_speakers_are_known_from_the_meta_file_too(tmp_path):
+    meta = "VoxCeleb2 ID ,Gender ,Set \nid00012 ,m ,dev \nid00017 ,f ,test \n"
+    tree(tmp_path, {"vox2_meta.csv": meta, "voxceleb1_test_v2.txt": ""})
+    corpus = read_corpus("voxceleb", tree(tmp_path, ["aac/id00012/v/1.m4a", "aac/id00017/v/1.m4a"]))
+    assert corpus.clips["split"].to_list() == ["train", "test"]
+    assert list(corpus.trial_lists) == ["voxceleb1_test_v2"]
+
+
+def test_wespeakers_data_folder(tmp_path):
+    for name in ("vox1", "vox2_dev"):
+        tree(tmp_path / name, {"wav.scp": f"{name}/1 a.wav\n", "utt2spk": f"{name}/1 {name}\n"})
+    tree(tmp_path, ["musan/wav.scp", "rirs/wav.scp", "vox1/trials/vox1_O_cleaned.kaldi"])
+    corpus = read_corpus("kaldi", tmp_path)
+    assert corpus.clips.select("spk_id", "split").rows() == [
+        ("vox1", "test"),
+        ("vox2_dev", "train"),
+    ]
+    assert list(corpus.trial_lists) == ["vox1_O_cleaned"]
 
 
 def test_another_layout_is_not_taken_for_voxceleb(tmp_path):
@@ -106,10 +126,12 @@ def test_tidyvoice(tmp_path):
     files = [
         "TidyVoiceX_Train/id1/en/a.wav",
         "TidyVoiceX_Dev/id2/fa/a.wav",
+        "TidyVoiceX2_ASV/id3/de/a.wav",
         "lists/Dev_trialPairs.txt",
     ]
     corpus = read_corpus("tidyvoice", tree(tmp_path, files))
     assert corpus.clips.select("ID", "spk_id", "language", "split").rows() == [
+        ("id3/de/a.wav", "id3", "de", "test"),
         ("id2/fa/a.wav", "id2", "fa", "test"),
         ("id1/en/a.wav", "id1", "en", None),
     ]

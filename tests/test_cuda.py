@@ -8,9 +8,10 @@ from samevoice.config import load_config
 from samevoice.hardware import choose_hardware
 from samevoice.inference.embedder import Embedder
 from samevoice.inference.loading import load_model
+from samevoice.training.assembly import initial_model
 from samevoice.training.batches import Batches
 from samevoice.training.brain import SpeakerBrain
-from samevoice.training.fit import fit, initial_model
+from samevoice.training.fit import fit
 from samevoice.workflows.augmentation_data import training_data
 from samevoice.workflows.run_data import RunData
 from tests.helpers import (

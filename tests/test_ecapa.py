@@ -10,7 +10,7 @@ from samevoice.models.ecapa import Ecapa
 from samevoice.models.encoder import SpeakerEncoder
 from samevoice.models.features import MelFeatures
 from samevoice.models.heads import AngularMarginHead, LanguageAdversary
-from samevoice.training.fit import initial_model
+from samevoice.training.assembly import initial_model
 from samevoice.training.schedules import CosineRate, CyclicRate, ramp
 
 ONE = torch.tensor(1.0)

@@ -9,14 +9,15 @@ import pytest
 import torch
 from speechbrain.inference.speaker import SpeakerRecognition
 
-from samevoice.audio import read_audio, write_wav
+from samevoice.audio import read_audio
 from samevoice.config import load_config
 from samevoice.embeddings import read_embeddings, unit
+from samevoice.encoding import write_wav
 from samevoice.hardware import choose_hardware
 from samevoice.inference.embedder import Embedder, trim
 from samevoice.inference.loading import load_model
 from samevoice.settings import EmbeddingSettings
-from samevoice.training.fit import initial_model
+from samevoice.training.assembly import initial_model
 from tests.helpers import cosines, noise_clip, read_json, refusal, samevoice, tiny_run
 
 CPU = choose_hardware("cpu", "fp32")
@@ -170,3 +171,28 @@ def test_pickled_code_in_weights_is_not_run(run, tmp_path):
     torch.save({"weight": Payload()}, tmp_path / "model" / "embedding_model.ckpt")
     assert "does not run pickled code" in refusal("export", tmp_path, out=tmp_path / "out")
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_cohort_from_another_model_is_refused(run, corpus, tmp_path):
+    initial_model(load_config(run / "hyperparams.yaml").settings).write(tmp_path / "other")
+    for name, model in {"own": run, "other": tmp_path / "other"}.items():
+        samevoice("embed", model, corpus / "musan", out=tmp_path / f"{name}.npz")
+    inputs = run / "data" / "trials" / "drawn.txt", run / "embeddings" / "test.npz"
+    samevoice("score", *inputs, cohort=tmp_path / "own.npz", out=tmp_path)
+    message = refusal("score", *inputs, cohort=tmp_path / "other.npz", out=tmp_path)
+    assert "different models" in message
+
+
+def test_a_mistyped_path_fetches_nothing_but_a_speechbrain_clone_hides_no_model(
+    stock_folder, tmp_path, monkeypatch
+):
+    asked = []
+    monkeypatch.setattr(
+        huggingface_hub, "snapshot_download", lambda name, **_: asked.append(name) or stock_folder
+    )
+    monkeypatch.chdir(tmp_path)
+    for name in ("results", "speechbrain"):
+        (tmp_path / name).mkdir()
+    assert "is not a model" in refusal("export", "results/frist", out="out")
+    load_model("speechbrain/spkrec-ecapa-voxceleb")
+    assert asked == ["speechbrain/spkrec-ecapa-voxceleb"]

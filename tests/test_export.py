@@ -8,8 +8,10 @@ import pytest
 from huggingface_hub import ModelCard
 
 from samevoice.config import load_config
+from samevoice.embeddings import read_embeddings, write_embeddings
+from samevoice.inference.loading import load_model
 from samevoice.scoring.projection import language_directions, write_directions
-from samevoice.training.fit import initial_model
+from samevoice.training.assembly import initial_model
 from samevoice.workflows.embed import load_embedder
 from tests.helpers import cosines, noise_clip, planted, read_json, refusal, samevoice
 
@@ -112,7 +114,7 @@ def test_an_export_overwrites_nothing(run, exported):
 
 def test_a_fitted_projection_travels_with_the_model(run, tmp_path):
     directions = language_directions(planted(np.random.default_rng(0), shift=1.0, size=16))
-    write_directions(tmp_path / "projection.npz", directions)
+    write_directions(tmp_path / "projection.npz", directions, load_model(run).fingerprint())
     samevoice("export", run, projection=tmp_path / "projection.npz", out=tmp_path / "out")
     plain = embeddings_of(run)
     assert directions.shape == (1, 16)
@@ -124,3 +126,19 @@ def test_a_fitted_projection_travels_with_the_model(run, tmp_path):
         for folder in (run / "model", tmp_path / "out")
     ]
     assert thresholds[0] != thresholds[1] is not None
+
+
+def test_a_projection_is_taken_only_by_the_model_that_it_was_fitted_on(run, corpus, tmp_path):
+    manifest, npz = corpus / "speech" / "manifest.csv", tmp_path / "e.npz"
+    samevoice("embed", run, manifest, out=npz)
+    made = read_embeddings(npz)
+    made.vectors[made.clips["language"] == "bb", 0] += 10 * np.abs(made.vectors).mean()
+    write_embeddings(npz, made)
+    samevoice("bilingual", manifest=manifest, embeddings=npz, pivot="aa", out=tmp_path)
+
+    options = {"projection": tmp_path / "projection.npz", "out": tmp_path / "out"}
+    same_size = initial_model(load_config(run / "hyperparams.yaml").settings)
+    same_size.write(tmp_path / "other")
+    assert "fitted on this model" in refusal("export", tmp_path / "other", **options)
+    samevoice("export", run, **options)
+    assert read_json(tmp_path / "out" / "model.json")["about"]["projected"] > 0

@@ -1,3 +1,6 @@
+import json
+import shutil
+
 import numpy as np
 import pytest
 import torch
@@ -7,7 +10,7 @@ from transformers.models.hubert.modeling_hubert import _compute_mask_indices
 
 from samevoice.models.encoder import SpeakerEncoder
 from samevoice.models.hubert import HubertFeatures, TimeMean, _random_spans
-from tests.helpers import TINY_HUBERT, refusal
+from tests.helpers import TINY_HUBERT, read_json, refusal
 
 LARGE_STYLE = {"do_stable_layer_norm": True, "feat_extract_norm": "layer", "conv_bias": True}
 SHAPES = [
@@ -134,3 +137,18 @@ def test_a_checkpoint_out_of_reach_is_explained(tmp_path):
     )
     assert "could not be fetched" in message
     assert "--pretrained_model" in message
+
+
+def test_a_config_that_asks_for_eager_attention_lets_no_padding_in():
+    features = HubertFeatures(config=TINY_HUBERT | {"attn_implementation": "eager"})
+    assert_batch_matches_stock_clip_by_clip(features, features.model, 1e-4)
+
+
+def test_a_checkpoint_that_asks_for_recomputing_is_not_obeyed(tiny_hubert, tmp_path):
+    folder = shutil.copytree(tiny_hubert, tmp_path / "model")
+    config = read_json(folder / "config.json") | {"gradient_checkpointing": True}
+    (folder / "config.json").write_text(json.dumps(config))
+    calls, features = [], HubertFeatures(str(folder))
+    features.model.encoder.layers[0].attention.register_forward_pre_hook(lambda *_: calls.append(1))
+    features(torch.randn(1, 8000))[0].sum().backward()
+    assert len(calls) == 1

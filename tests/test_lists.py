@@ -6,9 +6,10 @@ import polars as pl
 import pytest
 
 from samevoice import tables
+from samevoice.draws import draw_trials
 from samevoice.errors import UserError
 from samevoice.manifest import read_manifest
-from samevoice.trials import draw_trials, find_rows, read_scores, read_trials, write_scores
+from samevoice.trials import find_rows, read_scores, read_trials, write_scores
 from tests.helpers import SHARED, needs_shared
 
 

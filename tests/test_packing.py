@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 
 from samevoice import packing
-from samevoice.audio import read_clips, write_wav
+from samevoice.audio import read_clips
 from samevoice.corpora import read_corpus
+from samevoice.encoding import write_wav
 from samevoice.errors import UserError
 from samevoice.packing import PackedAudio, pack
 from samevoice.storage import write_json

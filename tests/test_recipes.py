@@ -1,9 +1,12 @@
-"""Every packaged YAML file runs for a few steps, as its row in `recipes/*.csv` says."""
+"""Every packaged YAML file runs for a few steps, as `recipes/*.csv` says, and so do the scripts."""
 
 import csv
+import os
 import re
 import runpy
 import shlex
+import shutil
+import subprocess
 import sys
 
 import numpy as np
@@ -11,13 +14,25 @@ import polars as pl
 import pytest
 
 from samevoice.scoring.seeds import SeededSystem
-from tests.helpers import ROOT, read_json, refusal, samevoice, tiny_run
+from tests.helpers import (
+    ROOT,
+    TINY_ECAPA,
+    TINY_STUDY,
+    flags,
+    read_json,
+    refusal,
+    samevoice,
+    tiny_run,
+)
 
 ROWS = [
     row
     for path in sorted((ROOT / "tests" / "recipes").glob("*.csv"))
     for row in csv.DictReader(path.read_text().splitlines())
 ]
+
+
+SHORT = {"number_of_epochs": 1, "batch_size": 8, "sentence_len": 0.5}
 
 
 def test_every_file_has_a_row_whose_files_exist():
@@ -48,6 +63,45 @@ def test_a_few_steps(row, corpus, tiny_hubert, packed, tmp_path, monkeypatch):
     runpy.run_path(str(ROOT / row["Script_file"]), run_name="__main__")
     for name in re.fullmatch(r"file_exists=\[(.+)\]", row["test_debug_checks"])[1].split(","):
         assert (tmp_path / name).exists()
+
+
+def run_script(name, tmp_path, *words, **variables):
+    """Run a `run.sh`, with its calls of samevoice made in this process to spare their start-up."""
+    recorder = 'samevoice() { printf "%q " "$@"; echo; }; source "$0"'
+    command = ["bash", "-c", recorder, ROOT / "recipes" / name / "run.sh", *map(str, words)]
+    environment = os.environ | {"out": str(tmp_path / "out"), **variables}
+    for call in subprocess.check_output(command, env=environment, text=True).splitlines():
+        samevoice(*shlex.split(call))
+    return tmp_path / "out"
+
+
+def test_the_voxceleb_script(corpus, tmp_path):
+    for number, speaker in enumerate(sorted((corpus / "speech").glob("mono0-*"))):
+        shutil.copytree(speaker, tmp_path / "vox celeb" / f"id{number:05}" / "video")
+    folders = tmp_path / "vox celeb", corpus / "musan", corpus / "rirs"
+    out = run_script("voxceleb", tmp_path, *folders, *flags(**TINY_ECAPA, **SHORT))
+    assert (out / "report.html").exists() and (out / "export" / "README.md").exists()
+
+
+def test_the_common_voice_script(corpus, tmp_path):
+    clips = pl.read_csv(corpus / "speech" / "manifest.csv")
+    for language in ("aa", "bb"):
+        locale = tmp_path / "release" / language
+        locale.mkdir(parents=True)
+        (locale / "clips").symlink_to(corpus / "speech")
+        table = clips.filter(language=language).select(client_id="spk_id", path="wav")
+        table.write_csv(locale / "validated.tsv", separator="\t")
+    options = flags(**TINY_ECAPA, **SHORT, **TINY_STUDY)
+    variables = {"recipe": "iberian_ecapa"}
+    out = run_script("commonvoice_iberian", tmp_path, tmp_path / "release", *options, **variables)
+    assert all((out / f"{page}.html").exists() for page in ("interval", "cltm", "report"))
+
+
+def test_the_demo_script(tmp_path):
+    small = "{speakers: 14, bilinguals: 6, clips: 4, seconds: 0.6}"
+    options = flags(**TINY_ECAPA, **SHORT, **TINY_STUDY, synthetic_corpus=small)
+    out = run_script("demo", tmp_path, *options)
+    assert all((out / part / "report.html").exists() for part in ("ecapa", "study", "control"))
 
 
 def test_compare_tabulates_recipes_over_seeds(corpus, tmp_path):

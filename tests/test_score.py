@@ -8,11 +8,12 @@ import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
 
+from samevoice.draws import draw_trials
 from samevoice.embeddings import Embeddings, read_embeddings, unit, write_embeddings
 from samevoice.errors import UserError
 from samevoice.scoring import asnorm, score_ladder
 from samevoice.scoring.calibration import Calibration
-from samevoice.trials import draw_trials, read_scores, write_trials
+from samevoice.trials import read_scores, write_trials
 from tests.helpers import cosines, planted, read_json, refusal, samevoice
 
 

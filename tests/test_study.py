@@ -1,6 +1,8 @@
 """The runner: which cells are trained, and that nothing but a cell's inputs decides its result."""
 
+import gc
 import shutil
+import weakref
 
 import numpy as np
 import polars as pl
@@ -150,6 +152,30 @@ def test_a_cells_result_does_not_depend_on_the_cells_before_it(hubert_cells, ord
         shutil.rmtree(task.folder)
         task.run()
         assert written_by(task) == expected
+
+
+def test_a_finished_cell_frees_its_model_before_the_next_begins(corpus, tmp_path, monkeypatch):
+    encoders, alive, fit = [], [], cells.fit
+
+    def watched(*arguments):
+        alive.append(sum(encoder() is not None for encoder in encoders))
+        model = fit(*arguments)
+        encoders.append(weakref.ref(model.encoder))
+        return model
+
+    monkeypatch.setattr(cells, "fit", watched)
+    gc.disable()
+    try:
+        samevoice("cltm", "iberian_ecapa", **tiny_study(corpus, tmp_path, samplings=1))
+    finally:
+        gc.enable()
+    assert alive == [0] * 5
+
+
+def test_a_slurm_time_that_could_not_be_requeued_is_refused(corpus, tmp_path, monkeypatch):
+    monkeypatch.setattr(shutil, "which", lambda name: name)
+    options = tiny_study(corpus, tmp_path, launcher="slurm", slurm="{time: '04:00:00'}")
+    assert "whole number of minutes" in refusal("cltm", "iberian_ecapa", **options)
 
 
 def test_local_workers_give_the_same_results(corpus, finished, tmp_path):

@@ -9,7 +9,8 @@ import torch
 from hyperpyyaml import load_hyperpyyaml
 from safetensors.torch import load_file
 
-from samevoice.audio import encode, read_audio, write_wav
+from samevoice.audio import read_audio
+from samevoice.encoding import encode, write_wav
 from samevoice.inference.loading import load_model
 from samevoice.training.progress import Progress
 from samevoice.trials import read_scores

@@ -13,8 +13,9 @@ from samevoice.corpora import read_corpus
 from samevoice.hardware import choose_hardware
 from samevoice.inference.embedder import Embedder
 from samevoice.packing import PackedAudio, pack
+from samevoice.training.assembly import check_recipe
 from samevoice.training.batches import TrainingData
-from samevoice.training.fit import check_recipe, fit
+from samevoice.training.fit import fit
 
 
 def main(checkpoint: str, folder: str, kinds: dict[str, list[int]], device: str) -> dict:

@@ -2,8 +2,8 @@
 
 import io
 import os
-import wave
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,11 +19,6 @@ SAMPLE_RATE = 16_000
 FULL_SCALE = 32_768
 SHORTEST_SECONDS = 0.1
 LONGEST_HOURS = 12
-EXTENSIONS = frozenset(
-    {".aac", ".aif", ".aiff", ".au", ".caf", ".flac", ".g722", ".m4a", ".mp3", ".mp4"}
-    | {".oga", ".ogg", ".opus", ".sph", ".wav", ".webm", ".wma"}
-)
-CODECS = (("ogg", "libopus", 8_000), ("ogg", "libopus", 16_000), ("mp4", "aac", 16_000))
 BLOCK_SAMPLES = 1 << 20
 # Headers and segment lists are off by up to this much through codec padding and rounding.
 SLACK_SECONDS = 0.2
@@ -131,16 +126,20 @@ def _declared_seconds(container: av.container.InputContainer, stream: av.AudioSt
 
 
 def _resampled(frames: Iterator[av.AudioFrame]) -> Iterator[av.AudioFrame]:
-    # Resampling long blocks instead of each codec frame saves most of the Python overhead.
-    resampler, queue = av.AudioResampler(format="flt", rate=SAMPLE_RATE), av.AudioFifo()
-    for frame in frames:
-        frame.pts = None
-        queue.write(frame)
-        if queue.samples >= BLOCK_SAMPLES:
+    """Joined files can change their rate or channels midway, so each stretch starts afresh."""
+    for (_, channels), stretch in groupby(frames, lambda f: (f.sample_rate, f.layout.nb_channels)):
+        # Planar mono is laid out the same, and most decoders give it without a conversion.
+        resampler = av.AudioResampler("fltp" if channels == 1 else "flt", rate=SAMPLE_RATE)
+        # Resampling long blocks instead of each codec frame saves most of the Python overhead.
+        queue = av.AudioFifo()
+        for frame in stretch:
+            frame.pts = None
+            queue.write(frame)
+            if queue.samples >= BLOCK_SAMPLES:
+                yield from resampler.resample(queue.read())
+        if queue.samples:
             yield from resampler.resample(queue.read())
-    if queue.samples:
-        yield from resampler.resample(queue.read())
-    yield from resampler.resample(None)
+        yield from resampler.resample(None)
 
 
 def _to_16_bits(blocks: list[NDArray[np.float32]]) -> Samples:
@@ -154,70 +153,9 @@ def _to_16_bits(blocks: list[NDArray[np.float32]]) -> Samples:
     return np.concatenate([np.empty(0, np.int16), *scaled])
 
 
-def encode(samples: Samples, container_format: str, codec: str, bit_rate: int) -> bytes:
-    encoded = io.BytesIO()
-    with av.open(encoded, "w", format=container_format) as container:
-        stream = container.add_stream(codec, rate=SAMPLE_RATE, layout="mono", bit_rate=bit_rate)
-        assert isinstance(stream, av.AudioStream)
-        frame = av.AudioFrame.from_ndarray(samples[None], format="s16", layout="mono")
-        frame.sample_rate, frame.pts = SAMPLE_RATE, 0
-        container.mux([*stream.encode(frame), *stream.encode(None)])
-    return encoded.getvalue()
-
-
 def decode(encoded: bytes) -> Samples:
     with av.open(io.BytesIO(encoded), "r") as container:
         return _decode(container)
-
-
-def write_wav(path: Path, samples: Samples) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with wave.open(str(path), "wb") as file:
-        file.setparams((1, 2, SAMPLE_RATE, len(samples), "NONE", ""))
-        file.writeframes(samples.tobytes())
-
-
-def find_audio(folder: Path) -> list[str]:
-    """The audio files below a folder, as sorted relative paths. Hidden ones are passed over."""
-    if not folder.is_dir():
-        raise UserError(f"There is no folder {folder}.")
-    found: list[str] = []
-    for parent, folders, files in os.walk(folder, onerror=_raise, followlinks=True):
-        here = Path(parent)
-        folders[:] = [name for name in folders if name[0] != "." and not _loops(here, name)]
-        prefix = "" if here == folder else f"{here.relative_to(folder).as_posix()}/"
-        found += (
-            prefix + name
-            for name in files
-            if name[0] != "." and name[name.rfind(".") :].lower() in EXTENSIONS
-        )
-    if not found:
-        raise UserError(f"{folder} holds no audio files ({' '.join(sorted(EXTENSIONS))}).")
-    try:
-        "".join(found).encode()
-    except UnicodeEncodeError:
-        odd = next(name for name in found if name != name.encode(errors="replace").decode())
-        raise UserError(f"{folder}: the file name {odd!a} is not UTF-8. Rename it.") from None
-    return sorted(found)
-
-
-def _loops(parent: Path, name: str) -> bool:
-    link = parent / name
-    return link.is_symlink() and parent.resolve().is_relative_to(link.resolve())
-
-
-def _raise(error: OSError) -> None:
-    raise error
-
-
-def read_compressed(recording: Recording) -> list[Samples | str]:
-    """Like `read_clips`, with each clip passed through a codec that its own sound picks."""
-    return [
-        clip
-        if isinstance(clip, str)
-        else decode(encode(clip, *CODECS[int(clip.sum()) % len(CODECS)]))
-        for clip in read_clips(recording)
-    ]
 
 
 def measure_clips(recording: Recording) -> list[int | str]:

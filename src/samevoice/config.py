@@ -40,9 +40,8 @@ class Config:
         for key, value in values.items():
             if key not in used and not key.startswith("__"):
                 problem = "has no effect here" if key in self.values else "is not a known key"
-                raise UserError(
-                    f"{merged.place(key)}: '{key}' {problem}.{suggestion(key, [*used, 'extends'])}"
-                )
+                hint = suggestion(key, [*used, "extends"])
+                raise UserError(f"{merged.place(key)}: '{key}' {problem}.{hint}")
             if key not in Settings.model_fields and not _fits(self.values.get(key), value):
                 raise UserError(
                     f"{merged.place(key)}: '{key}' takes a value like {self.values[key]!r}, "
@@ -119,11 +118,8 @@ class Config:
         """The settings of each stage of training: these, then these under `second_stage`."""
         if not self.settings.second_stage:
             return [self.settings]
-        changes = self.values["second_stage"]
-        return [
-            self.settings,
-            self.override(changes, f"{self.place('second_stage')}, second_stage").settings,
-        ]
+        origin = f"{self.place('second_stage')}, second_stage"
+        return [self.settings, self.override(self.values["second_stage"], origin).settings]
 
     def as_demo(self) -> "Config":
         """Apply `demo_settings`, except where a flag or an extending file gave the key."""

@@ -1,12 +1,9 @@
-"""Embedding files: our npz, and Kaldi's ark and scp from other toolkits."""
+"""Embeddings with their clips, and the files that hold them."""
 
-import re
 import struct
 import zipfile
-from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
 
 import numpy as np
 import polars as pl
@@ -14,21 +11,26 @@ from numpy.typing import NDArray
 
 from samevoice.errors import UserError, some_of
 from samevoice.storage import FORMAT_VERSION, atomic, check_version
-from samevoice.tables import read_list
 from samevoice.trials import Rows
 
 Vectors = NDArray[np.float32]
 
 # What an npz may say of its clips beside their ids, and the manifest columns these come from.
 DETAILS = {"speakers": "spk_id", "durations": "duration", "languages": "language"}
+KALDI = (".ark", ".scp")
+UNREADABLE = (ValueError, TypeError, EOFError, AssertionError, RuntimeError, struct.error)
 
 
 @dataclass(frozen=True)
 class Embeddings:
-    """One vector for each row of `clips`, which has `ID` and any other manifest columns."""
+    """One vector for each row of `clips`, which has `ID` and any other manifest columns.
+
+    `model` is the fingerprint of the weights that made them, where it is known.
+    """
 
     clips: pl.DataFrame
     vectors: Vectors
+    model: str | None = None
 
     def __len__(self) -> int:
         return len(self.vectors)
@@ -43,7 +45,7 @@ class Embeddings:
         return self.clips[name] if known else None
 
     def take(self, rows: Rows) -> "Embeddings":
-        return Embeddings(self.clips[rows], self.vectors[rows])
+        return Embeddings(self.clips[rows], self.vectors[rows], self.model)
 
 
 def unit(vectors: NDArray[np.floating]) -> Vectors:
@@ -67,6 +69,8 @@ def write_embeddings(path: Path, embeddings: Embeddings) -> None:
     for name, column in {"ids": "ID", **DETAILS}.items():
         if (values := embeddings.column(column)) is not None:
             arrays[name] = np.array(values.to_list())
+    if embeddings.model is not None:
+        arrays["model_fingerprint"] = np.array(embeddings.model)
     with atomic(path) as partial, partial.open("wb") as file:
         np.savez(file, allow_pickle=False, **arrays)
 
@@ -74,19 +78,9 @@ def write_embeddings(path: Path, embeddings: Embeddings) -> None:
 def read_embeddings(path: Path) -> Embeddings:
     if not path.is_file():
         raise UserError(f"There is no file {path}.")
-    read = {".ark": _read_ark, ".scp": _read_scp}.get(path.suffix.lower(), _read_npz)
     try:
-        embeddings = read(path)
-    except (
-        ValueError,
-        TypeError,
-        EOFError,
-        AssertionError,
-        RuntimeError,
-        struct.error,
-        zipfile.BadZipFile,
-        pl.exceptions.PolarsError,
-    ) as error:
+        embeddings = _read_kaldi(path) if path.suffix.lower() in KALDI else _read_npz(path)
+    except (*UNREADABLE, zipfile.BadZipFile, pl.exceptions.PolarsError) as error:
         raise UserError(
             f"{path} cannot be read as embeddings: expected a Kaldi ark or scp of vectors, or an "
             f"npz of plain arrays 'ids' and 'embeddings', without pickles ({error})."
@@ -113,43 +107,14 @@ def _read_npz(path: Path) -> Embeddings:
             if name in arrays
         }
         vectors = arrays["embeddings"].astype(np.float32, copy=False)
-    is_speechbrain_shape = vectors.ndim == 3 and vectors.shape[1] == 1
-    return Embeddings(pl.DataFrame(columns), vectors[:, 0] if is_speechbrain_shape else vectors)
+        model = str(arrays["model_fingerprint"]) if "model_fingerprint" in arrays else None
+    if vectors.ndim == 3 and vectors.shape[1] == 1:  # As SpeechBrain returns them.
+        vectors = vectors[:, 0]
+    return Embeddings(pl.DataFrame(columns), vectors, model)
 
 
-def _read_ark(path: Path) -> Embeddings:
-    from kaldiio.matio import read_token
+def _read_kaldi(path: Path) -> Embeddings:
+    from samevoice.ark import read_ark, read_scp
 
-    ids, vectors = [], []
-    with path.open("rb") as ark:
-        while key := read_token(ark):
-            ids.append(key.strip())
-            vectors.append(_read_kaldi_vector(ark))
-    return Embeddings(pl.DataFrame({"ID": ids}), np.array(vectors, np.float32))
-
-
-def _read_scp(path: Path) -> Embeddings:
-    entries = pl.concat(read_list(path, (2,), "'id file.ark:offset' (commands are never run)"))
-    vectors = []
-    with ExitStack() as stack:
-        arks: dict[str, BinaryIO] = {}
-        for place, line in entries.drop("0").iter_rows():
-            if not (match := re.fullmatch(r"(.+):(\d+)", place)):
-                raise UserError(f"{path}, line {line}: expected 'file.ark:offset', not '{place}'.")
-            name = match[1]
-            if name not in arks:
-                places = (Path(name), path.parent / name, path.parent / Path(name).name)
-                found = next((ark for ark in places if ark.is_file()), places[0])
-                arks[name] = stack.enter_context(found.open("rb"))
-            arks[name].seek(int(match[2]))
-            vectors.append(_read_kaldi_vector(arks[name]))
-    return Embeddings(entries.select(ID="0"), np.array(vectors, np.float32))
-
-
-def _read_kaldi_vector(ark: BinaryIO) -> Vectors:
-    # kaldiio's own entry points would also unpickle entries and run commands.
-    from kaldiio.matio import read_ascii_mat, read_matrix_or_vector
-
-    is_binary = ark.read(2) == b"\0B"
-    ark.seek(-2, 1)
-    return np.squeeze(read_matrix_or_vector(ark) if is_binary else read_ascii_mat(ark))
+    ids, vectors = read_ark(path) if path.suffix.lower() == ".ark" else read_scp(path)
+    return Embeddings(pl.DataFrame({"ID": ids}), vectors)

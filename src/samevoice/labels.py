@@ -3,14 +3,23 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
+from samevoice.embeddings import numbered
 from samevoice.errors import UserError, some_of
+from samevoice.lists import read_list
 from samevoice.manifest import read_manifest
-from samevoice.tables import read_list
-from samevoice.trials import match_ids
+from samevoice.trials import Trials, match_ids
 
 LABELS = {"spk_id": pl.String, "language": pl.String, "duration": pl.Float64}
+SPEAKER_IN_ID = (
+    r"^([^/]+)/",  # SPEAKER/...
+    r"([^/]+)/[^/]+$",  # .../SPEAKER/clip
+    r"([^/]+)/[^/]+/[^/]+$",  # .../SPEAKER/video/clip
+    r"([^/-]+)[^/]*$",  # SPEAKER-clip
+    r"([^/_]+)[^/]*$",  # SPEAKER_clip
+)
 
 
 def read_labels(paths: Sequence[Path]) -> pl.DataFrame:
@@ -18,9 +27,8 @@ def read_labels(paths: Sequence[Path]) -> pl.DataFrame:
     parts = [pl.DataFrame(schema={"ID": pl.String, **LABELS})]
     for path in paths:
         if "utt2spk" in path.name.lower():
-            parts.append(
-                pl.concat(read_list(path, (2,), "'id speaker'")).select(ID="0", spk_id="1")
-            )
+            pairs = pl.concat(read_list(path, (2,), "'id speaker'"))
+            parts.append(pairs.select(ID="0", spk_id="1"))
         else:
             parts.append(read_manifest(path, required=("spk_id",)).select("ID", *LABELS))
     return pl.concat(parts, how="diagonal").unique("ID", keep="first", maintain_order=True)
@@ -38,3 +46,14 @@ def with_labels(clips: pl.DataFrame, labels: pl.DataFrame, required: bool = Fals
         values.fill_null(clips[name]) if name in clips.columns else values
         for name, values in found.items()
     )
+
+
+def speakers_from_ids(trials: Trials) -> pl.Series | None:
+    """The part of each id that names its speaker, if some part agrees with every label."""
+    for pattern in SPEAKER_IN_ID if trials.labels is not None else ():
+        names = trials.ids.str.extract(pattern)
+        if not names.has_nulls():
+            speakers = numbered(names)
+            if np.array_equal(speakers[trials.enrol] == speakers[trials.test], trials.is_target):
+                return names
+    return None

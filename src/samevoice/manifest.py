@@ -1,12 +1,9 @@
 """The manifest: one row a clip, the same table for every corpus."""
 
-import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from samevoice.audio import SAMPLE_RATE, Recording
 from samevoice.errors import UserError, some_of
@@ -28,9 +25,10 @@ ALIASES = (
     | dict.fromkeys(("path", "file", "filename", "audio"), "wav")
     | {"utt_id": "ID", "lang": "language", "locale": "language", "sex": "gender"}
 )
-GENDERS = dict.fromkeys(("f", "female", "female_feminine"), "female") | dict.fromkeys(
-    ("m", "male", "male_masculine"), "male"
-)
+GENDERS = {
+    **dict.fromkeys(("f", "female", "female_feminine"), "female"),
+    **dict.fromkeys(("m", "male", "male_masculine"), "male"),
+}
 
 
 def as_manifest(clips: pl.DataFrame, source: Path) -> pl.DataFrame:
@@ -50,10 +48,8 @@ def as_manifest(clips: pl.DataFrame, source: Path) -> pl.DataFrame:
         raise UserError(f"{source}: clip IDs must be unique, but {some_of(repeated)} repeat.")
     stated = pl.col("gender").str.to_lowercase().replace_strict(GENDERS, default=None)
     agreed = pl.when(pl.col("gender").min() == pl.col("gender").max()).then(pl.col("gender").min())
-    clips = clips.with_columns(gender=stated.cast(pl.String))
-    return clips.with_columns(
-        gender=agreed.over("spk_id"), split=pl.col("split").str.to_lowercase()
-    )
+    clips = clips.with_columns(pl.col("split").str.to_lowercase(), gender=stated.cast(pl.String))
+    return clips.with_columns(gender=agreed.over("spk_id"))
 
 
 def read_manifest(path: Path, required: tuple[str, ...] = ("wav", "spk_id")) -> pl.DataFrame:
@@ -109,32 +105,3 @@ def recordings(clips: pl.DataFrame, is_response: bool = False) -> Iterator[Recor
     runs = clips.group_by(pl.col("wav").rle_id().alias("run"), maintain_order=True)
     for _, wav, starts, stops in runs.agg(pl.col("wav").first(), "start", "stop").iter_rows():
         yield Recording(wav, list(zip(starts, stops, strict=True)), is_response)
-
-
-def name_hashes(names: pl.Series) -> NDArray[np.uint64]:
-    """A number for each name that no library version or other row can change."""
-    return np.fromiter((zlib.crc32(name.encode()) for name in names), np.uint64, len(names))
-
-
-def lottery(hashes: NDArray[np.uint64], *salt: object) -> NDArray[np.uint64]:
-    """A seeded ticket for each hash. Sorting by it shuffles, and new rows move no old ones."""
-    key = np.uint64(zlib.crc32(repr(salt).encode()))
-    mixed = hashes | (key << np.uint64(32))
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):  # SplitMix64
-        mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(factor)
-    return mixed ^ (mixed >> np.uint64(31))
-
-
-def shuffled(table: pl.DataFrame, column: str, *salt: object) -> pl.DataFrame:
-    tickets = pl.Series(lottery(name_hashes(table[column]), *salt))
-    return table.sort(tickets, column)
-
-
-def first_of_each_speaker(clips: pl.DataFrame, count: int | pl.Expr) -> pl.DataFrame:
-    return clips.filter(pl.int_range(pl.len()).over("spk_id") < count)
-
-
-def alternating_genders(speakers: pl.DataFrame) -> pl.DataFrame:
-    """Reorder so that every head of the table is balanced as far as it can be."""
-    turn = pl.int_range(pl.len()).over("gender")
-    return speakers.sort(pl.col("gender").is_null(), turn, maintain_order=True)

@@ -67,9 +67,8 @@ def pack(
                 _write_shard(folder, part, chain.from_iterable(decoded), bar)
         index = _read_index(folder, clips)
     packed = clips.join(index, on=KEY, how="left", nulls_equal=True, maintain_order="left")
-    return packed.drop("file_bytes", "file_time").with_columns(
-        duration=pl.col("samples") / SAMPLE_RATE
-    )
+    duration = pl.col("samples") / SAMPLE_RATE
+    return packed.with_columns(duration=duration).drop("file_bytes", "file_time")
 
 
 def with_file_stamps(clips: pl.DataFrame) -> pl.DataFrame:
@@ -130,9 +129,8 @@ def _write_shard(
                 places.append((name, offset, len(clip), zlib.crc32(clip.data), None))
                 offset += len(clip)
             bar.update()
-    write_parquet(
-        folder / f"{name}.parquet", keys.hstack(pl.DataFrame(places, PLACE, orient="row"))
-    )
+    index = keys.hstack(pl.DataFrame(places, PLACE, orient="row"))
+    write_parquet(folder / f"{name}.parquet", index)
 
 
 def content_fingerprint(packed: pl.DataFrame, *columns: str) -> str:
@@ -148,10 +146,8 @@ class PackedAudio:
         self.lengths = packed["samples"].to_numpy()
         self._offsets = packed["offset"].to_numpy()
         names = packed["shard"].drop_nulls().unique().to_list()
-        self._shard_numbers = (
-            packed["shard"].cast(pl.Enum(names)).to_physical().fill_null(0).to_numpy()
-        )
-        self._paths = [folder / f"{name}.pcm" for name in names]
+        self._shards = packed["shard"].cast(pl.Enum(names)).to_physical().fill_null(0).to_numpy()
+        self._paths = [str(folder / f"{name}.pcm") for name in names]
         self._open = functools.lru_cache(maxsize=MOST_SHARDS + 1)(_Shard)
 
     def __len__(self) -> int:
@@ -164,7 +160,7 @@ class PackedAudio:
 
     def read_into(self, out: Samples, row: int, start: int) -> None:
         """Fill `out` from sample `start` on, beginning the clip again whenever it ends."""
-        shard = self._open(self._paths[self._shard_numbers[row]])
+        shard = self._open(self._paths[self._shards[row]])
         length, offset = int(self.lengths[row]), int(self._offsets[row])
         while len(out):
             count = min(len(out), length - start)

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from samevoice import CORPORA
+from samevoice import CORPORA, MAX_REJECTED_SHARE
 from samevoice.descriptions import tag_of
 from samevoice.errors import UserError, suggestion
 
@@ -44,6 +44,7 @@ Speed = Annotated[Amount, Field(ge=0.5, le=2)]
 Names = Annotated[list[str], BeforeValidator(_listed)]
 Instance = Annotated[Any, _tagged("!new:")]
 Factory = Annotated[Any, _tagged("!name:")]
+BackEnd = Literal["mean", "asnorm", "calibration"]
 Precision = Literal["auto", "fp32", "bf16", "fp16"]
 
 
@@ -64,7 +65,7 @@ class DataSettings(Section):
     valid_share: Share = 0.1
     test_share: Share = 0.1
     max_held_out_speakers: Annotated[Count, Field(ge=2)] = 40
-    max_rejected_share: Share = 0.05
+    max_rejected_share: Share = MAX_REJECTED_SHARE
     synthetic_corpus: dict[str, Any] = {}
 
 
@@ -103,9 +104,7 @@ class EmbeddingSettings(Section):
 
 
 class ScoringSettings(Section):
-    back_ends: Annotated[
-        list[Literal["mean", "asnorm", "calibration"]], BeforeValidator(_listed)
-    ] = []
+    back_ends: Annotated[list[BackEnd], BeforeValidator(_listed)] = []
     cohort_size: Annotated[Count, Field(ge=2)] = 1000
     cohort_clips_per_speaker: Positive = 20
     p_target: Annotated[float, Field(gt=0, lt=1)] = 0.01

@@ -1,4 +1,4 @@
-"""Trial lists and score files: reading, drawing and writing them."""
+"""Trial lists and score files, and how their ids find clips."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,17 +8,19 @@ import polars as pl
 from numpy.typing import NDArray
 
 from samevoice.errors import UserError, some_of
+from samevoice.lists import read_list
 from samevoice.storage import atomic
-from samevoice.tables import LINE, as_number, read_list, refuse_rows
+from samevoice.tables import LINE, as_number, refuse_rows
 
 Rows = NDArray[np.integer]
 Scores = NDArray[np.floating]
 Labels = NDArray[np.bool_]
 
-LABELS = dict.fromkeys(("1", "1.0", "target", "tgt", "true", "same"), True) | dict.fromkeys(
-    ("0", "0.0", "-1", "nontarget", "non-target", "non_target", "imp", "false", "different"), False
-)
-PAIRS_PER_SPEAKER = 200
+LABELS = {
+    **dict.fromkeys(("1", "1.0", "target", "tgt", "true", "same"), True),
+    **dict.fromkeys(("0", "0.0", "-1", "imp", "false", "different"), False),
+    **dict.fromkeys(("nontarget", "non-target", "non_target"), False),
+}
 ROWS_PER_WRITE = 500_000
 
 
@@ -39,6 +41,12 @@ class Trials:
         if self.labels is None:
             raise UserError("The trials have no labels, so no error rate can be computed.")
         return self.labels
+
+    def checked(self, source: object) -> "Trials":
+        """These trials, unless they have labels of one kind only."""
+        if self.labels is not None:
+            require_both_classes(self.labels, str(source))
+        return self
 
     def where(self, keep: Labels) -> "Trials":
         labels = None if self.labels is None else self.labels[keep]
@@ -179,41 +187,11 @@ def find_rows(wanted: pl.Series, known: pl.Series, missing_from: str) -> Rows:
 
 def _lookup(wanted: pl.Series, known: pl.Series) -> pl.Series:
     unambiguous = known.to_frame("id").with_row_index("row").filter(pl.col("id").is_unique())
-    return wanted.to_frame("id").join(unambiguous, on="id", how="left", maintain_order="left")[
-        "row"
-    ]
+    found = wanted.to_frame("id").join(unambiguous, on="id", how="left", maintain_order="left")
+    return found["row"]
 
 
-def draw_trials(clips: pl.DataFrame, seed: int, per_speaker: int = PAIRS_PER_SPEAKER) -> Trials:
-    """Each speaker's clip pairs, up to `per_speaker`, and as many pairs with other speakers.
-
-    The others share the speaker's gender and language wherever the clips allow it.
-    """
-    rng = np.random.default_rng(seed)
-    speakers = clips["spk_id"].rank("dense").to_numpy()
-    languages, genders = (
-        clips[c].fill_null("").rank("dense").to_numpy() for c in ("language", "gender")
-    )
-    voices = clips.with_row_index("row").group_by("spk_id", "language", maintain_order=True)
-    enrol, test = [np.empty(0, int)], [np.empty(0, int)]
-    for rows in voices.agg("row")["row"]:
-        own = rows.to_numpy()
-        first, second = _distinct_pairs(len(own), per_speaker, rng)
-        is_other = speakers != speakers[own[0]]
-        same_language = is_other & (languages == languages[own[0]])
-        pools = (same_language & (genders == genders[own[0]]), same_language, is_other)
-        others = np.flatnonzero(next((pool for pool in pools if pool.any()), is_other))
-        possible = len(own) * len(others)
-        picks = rng.choice(possible, min(len(first), possible), replace=False)
-        enrol += [own[first], own[picks % len(own)]]
-        test += [own[second], others[picks // len(own)]]
-    enrol_rows, test_rows = np.concatenate(enrol), np.concatenate(test)
-    return Trials(clips["ID"], enrol_rows, test_rows, speakers[enrol_rows] == speakers[test_rows])
-
-
-def _distinct_pairs(count: int, most: int, rng: np.random.Generator) -> tuple[Rows, Rows]:
-    """Up to `most` of the pairs i < j, by their rank in the triangle, without listing them all."""
-    possible = count * (count - 1) // 2
-    ranks = rng.choice(possible, min(most, possible), replace=False)
-    second = ((1 + np.sqrt(1 + 8 * ranks)) // 2).astype(int)
-    return ranks - second * (second - 1) // 2, second
+def require_both_classes(is_target: Labels, name: str) -> None:
+    if is_target.all() or not is_target.any():
+        missing = "non-target" if is_target.any() else "target"
+        raise UserError(f"{name} has no {missing} trials, and error rates need both kinds.")

@@ -1,6 +1,8 @@
 """The `samevoice` command. Only arguments are parsed here; the work is in `workflows`."""
 
 import argparse
+import atexit
+import gc
 import logging
 import os
 import signal
@@ -31,6 +33,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         )
 
     _show_messages()
+    # Python's last garbage collection takes half a second once torch is imported.
+    atexit.register(gc.freeze)
     try:
         args.run(args)
     except UserError as error:

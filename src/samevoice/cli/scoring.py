@@ -69,7 +69,7 @@ def score(args: Namespace) -> None:
 def metrics(args: Namespace) -> None:
     """EER with its interval, minDCF and AUC for a score file from any toolkit."""
     from samevoice.report.text import results_table, with_interval
-    from samevoice.workflows.score import metrics
+    from samevoice.workflows.metrics import metrics
 
     result = metrics(
         args.scores, args.trials, args.against, args.manifest, args.p_target, args.calibrated

@@ -108,13 +108,13 @@ def _run_either(args: Namespace, analysis: str) -> None:
             "Give a study's YAML, or --manifest, --pivot, --out, and --model or --embeddings."
         )
     from samevoice.settings import StudySettings, checked
-    from samevoice.workflows.analyses import analyse_model
+    from samevoice.workflows.analyses import SingleModelAnalysis
 
-    limits = checked(StudySettings, _given(args, ANALYSIS_KEYS), lambda key: f"--{key}")
-    source = args.embeddings
-    if args.model:
-        from samevoice.workflows.embed import load_embedder
+    settings = checked(StudySettings, _given(args, ANALYSIS_KEYS), lambda key: f"--{key}")
+    work = SingleModelAnalysis(analysis, args.manifest, settings, args.out)
+    if args.embeddings:
+        return work.of_embeddings(args.embeddings)
+    from samevoice.workflows.embed import load_embedder
 
-        source = load_embedder(args.model, **_given(args, HARDWARE_KEYS)).embed_files
-    title = args.model or args.embeddings.name
-    return analyse_model(analysis, args.manifest, source, args.pivot, args.out, limits, title)
+    embedder = load_embedder(args.model, **_given(args, HARDWARE_KEYS))
+    return work.of_model(embedder.embed_files, title=args.model)

@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from samevoice import CORPORA
+from samevoice import CORPORA, MAX_REJECTED_SHARE
 from samevoice.cli.arguments import (
     YAML_HELP,
     Commands,
@@ -35,7 +35,7 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument(
         "--packed_folder", type=path, help="keep the decoded audio here for training"
     )
-    parser.add_argument("--max_rejected_share", type=float, default=0.05)
+    parser.add_argument("--max_rejected_share", type=float, default=MAX_REJECTED_SHARE)
 
     add_command(commands, init).add_argument("folder", type=path, metavar="DIR")
 

@@ -21,9 +21,8 @@ def read(folder: Path, languages: Sequence[str] = ()) -> Corpus:
         raise UserError(f"There is no {TABLE} in or below {folder}. Give a Common Voice folder.")
     names = [locale.name for locale in locales]
     if missing := [language for language in languages if language not in names]:
-        raise UserError(
-            f"{folder} has no locale {', '.join(missing)}. It has {some_of(names, 20)}."
-        )
+        found = some_of(names, 20)
+        raise UserError(f"{folder} has no locale {', '.join(missing)}. It has {found}.")
     clips = pl.concat(
         (_read_locale(locale) for locale in locales if locale.name in (languages or names)),
         how="diagonal",

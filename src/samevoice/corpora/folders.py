@@ -4,7 +4,8 @@ from pathlib import Path
 
 import polars as pl
 
-from samevoice.corpora.corpus import Corpus, audio_tree
+from samevoice.corpora.corpus import Corpus
+from samevoice.corpora.files import audio_tree, trial_lists_in
 from samevoice.errors import UserError
 from samevoice.manifest import as_manifest
 
@@ -24,9 +25,4 @@ def read(folder: Path) -> Corpus:
             f"All of {folder}'s audio is in '{files['spk_id'][0]}', which would be the only "
             "speaker. Give the folder that holds the speakers' folders."
         )
-    return Corpus(as_manifest(files.drop("parts"), folder), trial_list_in(folder))
-
-
-def trial_list_in(folder: Path) -> dict[str, Path]:
-    found = [path for name in ("trials", "trials.txt") if (path := folder / name).is_file()]
-    return {"trials": found[0]} if found else {}
+    return Corpus(as_manifest(files.drop("parts"), folder), trial_lists_in(folder))

@@ -8,21 +8,26 @@ import polars as pl
 
 from samevoice.audio import SAMPLE_RATE
 from samevoice.corpora.corpus import Corpus
-from samevoice.corpora.folders import trial_list_in
+from samevoice.corpora.files import trial_lists_in
 from samevoice.errors import UserError
+from samevoice.lists import numbered_lines, read_list
 from samevoice.manifest import as_manifest, under
-from samevoice.tables import LINE, numbered_lines, parse_numbers, read_list, read_text, refuse_rows
+from samevoice.tables import LINE, parse_numbers, read_text, refuse_rows
 
 
 def read(folder: Path) -> Corpus:
-    parts = [path.parent for path in sorted(folder.glob("wav.scp"))] or [
-        path.parent for path in sorted(folder.glob("[!.]*/wav.scp"))
-    ]
+    parts = [folder]
+    if not (folder / "wav.scp").exists():
+        # WeSpeaker keeps noises and room responses beside the speech, with no speakers.
+        listings = sorted(folder.glob("[!.]*/wav.scp"))
+        parts = [path.parent for path in listings if path.parent.name not in ("musan", "rirs")]
     if not parts:
         raise UserError(f"There is no wav.scp in {folder} or in the folders directly below it.")
-    found = {part: path for part in (folder, *parts) for path in trial_list_in(part).values()}
+    found = {part: lists for part in (folder, *parts) if (lists := trial_lists_in(part))}
     lists = {
-        "trials" if len(found) == 1 else f"{part.name}-trials": path for part, path in found.items()
+        name if len(found) == 1 else f"{part.name}-{name}": path
+        for part, own in found.items()
+        for name, path in own.items()
     }
     splits = _splits(parts, found)
     clips = pl.concat(
@@ -55,15 +60,13 @@ def _read_part(folder: Path) -> pl.DataFrame:
     if (folder / "segments").exists():
         listing = folder / "segments"
         clips = _read_segments(listing, clips)
-    clips = clips.join(
-        _read_map(folder / "utt2spk", "ID", "spk_id"), "ID", "left", maintain_order="left"
-    )
+    speakers = _read_map(folder / "utt2spk", "ID", "spk_id")
+    clips = clips.join(speakers, "ID", "left", maintain_order="left")
     refuse_rows(listing, clips, pl.col("spk_id").is_null(), "utt2spk has no speaker for", "ID")
     for name, key, value in (("spk2gender", "spk_id", "gender"), ("utt2lang", "ID", "language")):
         if (folder / name).exists():
-            clips = clips.join(
-                _read_map(folder / name, key, value), key, "left", maintain_order="left"
-            )
+            values = _read_map(folder / name, key, value)
+            clips = clips.join(values, key, "left", maintain_order="left")
     return clips.drop(LINE)
 
 
@@ -99,8 +102,7 @@ def _read_segments(path: Path, recordings: pl.DataFrame) -> pl.DataFrame:
     rows = rows.with_columns(pl.col("stop").replace(-1, None))  # Kaldi's mark for "to the end".
     is_backwards = (pl.col("start") < 0) | (pl.col("stop") <= pl.col("start"))
     refuse_rows(path, rows, is_backwards, "the segment ends before it starts", "ID")
-    rows = rows.join(
-        recordings.select("wav", recording="ID"), "recording", "left", maintain_order="left"
-    )
+    files = recordings.select("wav", recording="ID")
+    rows = rows.join(files, "recording", "left", maintain_order="left")
     refuse_rows(path, rows, pl.col("wav").is_null(), "wav.scp has no recording", "recording")
     return rows.drop("recording").with_columns((pl.col("start", "stop") * SAMPLE_RATE).round())

@@ -4,13 +4,16 @@ from pathlib import Path
 
 import polars as pl
 
-from samevoice.corpora.corpus import audio_tree
+from samevoice.corpora.files import audio_tree
 from samevoice.errors import UserError
 from samevoice.manifest import as_manifest
 
 RESPONSES = "responses"
-FOLDER_KEYS = dict.fromkeys(("noise", "music", "speech"), "musan_folder") | {
-    RESPONSES: "rir_folder"
+FOLDER_KEYS = {
+    "noise": "musan_folder",
+    "music": "musan_folder",
+    "speech": "musan_folder",
+    RESPONSES: "rir_folder",
 }
 DOWNLOADS = {
     "musan_folder": "MUSAN from https://www.openslr.org/17",

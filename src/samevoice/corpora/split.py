@@ -4,8 +4,8 @@ import logging
 
 import polars as pl
 
+from samevoice.draws import alternating_genders, first_of_each_speaker, shuffled
 from samevoice.errors import UserError
-from samevoice.manifest import alternating_genders, first_of_each_speaker, shuffled
 from samevoice.settings import DataSettings
 from samevoice.trials import Trials
 
@@ -42,9 +42,7 @@ def split_corpus(
     if valid.is_empty() and settings.valid_share > 0:
         valid = _hold_out(others.filter(may_train), settings.valid_share, settings, "validation")
         if valid.is_empty():
-            logger.warning(
-                "Too few speakers to hold any out for validation; the last epoch is kept."
-            )
+            logger.warning("Too few speakers to validate on any; the last epoch is kept.")
     train = others.filter(may_train).join(valid, on="spk_id", how="anti", maintain_order="left")
     train = _without_held_out_audio(train, pl.concat([valid, test]))
     if train["spk_id"].n_unique() < 2:

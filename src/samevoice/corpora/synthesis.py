@@ -78,9 +78,8 @@ def speak(voice: Voice, language: Language, seconds: float, rng: np.random.Gener
         vowel = _resonate(_glottal_source(voice, contour, rng), formants, BANDWIDTHS)
         vowel *= np.sqrt(np.hanning(length)) * stress / vowel.std()
         hiss = rng.normal(size=int(rng.uniform(0.02, 0.06) * SAMPLE_RATE))
-        consonant = _resonate(
-            hiss, voice.hiss_frequency * rng.lognormal(0, 0.03, 1), np.array([600])
-        )
+        frequency = voice.hiss_frequency * rng.lognormal(0, 0.03, 1)
+        consonant = _resonate(hiss, frequency, np.array([600]))
         syllables += [consonant * rng.uniform(0.1, 0.3) / consonant.std(), vowel]
     return np.concatenate(syllables)[:total]
 

@@ -8,9 +8,9 @@ import polars as pl
 from pydantic import BaseModel, ConfigDict, Field
 from tqdm import tqdm
 
-from samevoice.audio import write_wav
 from samevoice.corpora import synthesis
 from samevoice.corpora.synthesis import Language, Voice, as_samples
+from samevoice.encoding import write_wav
 from samevoice.storage import atomic, fingerprint
 
 DEFAULT_LANGUAGES = ("aa", "bb", "cc")
@@ -54,14 +54,10 @@ class SyntheticCorpus(BaseModel):
                 yield f"both{language}-{number:03}", number, [0, language], 1.0
 
     def _write_speech(self, folder: Path, names: Sequence[str]) -> list[dict[str, str]]:
-        languages = [
-            Language.draw(self._rng("language", name), self.language_effect) for name in names
-        ]
-        rows = []
-        speakers = tqdm(
-            list(self._speakers(len(names))), "Synthesising", unit="voice", disable=None
-        )
-        for speaker, number, spoken, variety in speakers:
+        effect = self.language_effect
+        languages = [Language.draw(self._rng("language", name), effect) for name in names]
+        rows, speakers = [], list(self._speakers(len(names)))
+        for speaker, number, spoken, variety in tqdm(speakers, "Synthesising", disable=None):
             rng, gender = self._rng("speaker", speaker), ("female", "male")[number % 2]
             voice = Voice.draw(rng, gender, variety)
             for language in spoken:

@@ -3,14 +3,14 @@
 from pathlib import Path
 
 from samevoice.corpora.corpus import Corpus
-from samevoice.corpora.folders import trial_list_in
+from samevoice.corpora.files import trial_lists_in
 from samevoice.errors import UserError, some_of
 from samevoice.manifest import read_manifest
 
 
 def read(place: Path) -> Corpus:
     path = _find_table(place) if place.is_dir() else place
-    return Corpus(read_manifest(path), trial_list_in(path.parent))
+    return Corpus(read_manifest(path), trial_lists_in(path.parent))
 
 
 def _find_table(folder: Path) -> Path:

@@ -1,17 +1,19 @@
-"""TidyVoice: `SPEAKER/LANGUAGE/clip.wav`, alone or below `TidyVoiceX_Train` and `_Dev`."""
+"""TidyVoice: `SPEAKER/LANGUAGE/clip.wav`, alone or below a folder for each set."""
 
 from pathlib import Path
 
 import polars as pl
 
-from samevoice.corpora.corpus import Corpus, audio_tree, files_near_top
+from samevoice.corpora.corpus import Corpus
+from samevoice.corpora.files import audio_tree, files_near_top
 from samevoice.manifest import as_manifest
 
 
 def read(folder: Path) -> Corpus:
     parts = pl.col("parts")
     part_name = parts.list.get(-4, null_on_oob=True).fill_null("")
-    is_test = part_name.str.contains(r"(?i)(^|_)(dev|test|eval\w*)$")
+    # The evaluation set unpacks as TidyVoiceX2_ASV.
+    is_test = part_name.str.contains(r"(?i)(^|_)(dev|test|eval\w*)$|^tidyvoicex2")
     clips = audio_tree(folder, 3, "SPEAKER/LANGUAGE/clip").with_columns(
         ID=parts.list.tail(3).list.join("/"),
         spk_id=parts.list.get(-3),

@@ -5,16 +5,18 @@ from pathlib import Path
 
 import polars as pl
 
-from samevoice.corpora.corpus import Corpus, audio_tree, files_near_top
+from samevoice.corpora.corpus import Corpus
+from samevoice.corpora.files import audio_tree, files_near_top
 from samevoice.errors import UserError
 from samevoice.manifest import as_manifest
 from samevoice.tables import read_table
 
 logger = logging.getLogger(__name__)
 
-# The O, E and H lists, each by its cleaned name and its original one.
-LIST_O = ("veri_test2", "veri_test")
+# The O, E and H lists, each by its cleaned names and its original one.
+LIST_O = ("veri_test2", "voxceleb1_test_v2", "veri_test")
 LISTS_E_AND_H = (("list_test_all2", "list_test_all"), ("list_test_hard2", "list_test_hard"))
+BELOW_TEST_FOLDER = r"(?i)(^|[/_-])test([_-][^/]*)?/(.*/)?[^/]+/[^/]+/[^/]+$"
 
 
 def read(folder: Path) -> Corpus:
@@ -22,27 +24,22 @@ def read(folder: Path) -> Corpus:
     files = audio_tree(folder, 3, "SPEAKER/VIDEO/clip").with_columns(
         ID=parts.list.tail(3).list.join("/"),
         spk_id=parts.list.get(-3),
-        in_test=pl.col("ID").str.contains(
-            r"(?i)(^|[/_-])test([_-][^/]*)?/(.*/)?[^/]+/[^/]+/[^/]+$"
-        ),
+        in_test=pl.col("ID").str.contains(BELOW_TEST_FOLDER),
     )
     _refuse_other_layouts(folder, files)
+    nearby = {path.name.lower(): path for path in reversed(files_near_top(folder))}
+    files = files.join(_read_meta(nearby), "spk_id", "left", maintain_order="left")
+    in_test = pl.col("in_test").any().over("spk_id") | pl.col("set").eq_missing("test")
     # A clip converted to wav beside its m4a is one clip.
     stem = pl.col("ID").str.replace(r"\.[^.]*$", "")
-    files = files.with_columns(pl.col("in_test").any().over("spk_id")).filter(
-        stem.is_first_distinct()
-    )
+    files = files.with_columns(in_test=in_test).filter(stem.is_first_distinct())
 
     # The paper trains on VoxCeleb2 dev and keeps all of VoxCeleb1 for testing.
     in_vox1 = pl.col("spk_id").str.contains(r"^id1\d{4}$")
     has_vox2 = files.select((~in_vox1 & ~pl.col("in_test")).any()).item()
     held_back = pl.col("in_test") | (in_vox1 & has_vox2)
-    files = files.with_columns(
-        split=pl.when(held_back).then(pl.lit("test")).otherwise(pl.lit("train"))
-    )
-
-    nearby = {path.name.lower(): path for path in reversed(files_near_top(folder))}
-    clips = _with_genders(files.drop("parts", "in_test"), nearby)
+    split = pl.when(held_back).then(pl.lit("test")).otherwise(pl.lit("train"))
+    clips = files.with_columns(split=split).drop("parts", "in_test", "set")
     return Corpus(as_manifest(clips, folder), _trial_lists(nearby, has_vox2))
 
 
@@ -68,13 +65,11 @@ def _trial_lists(nearby: dict[str, Path], has_vox2: bool) -> dict[str, Path]:
     return lists
 
 
-def _with_genders(clips: pl.DataFrame, nearby: dict[str, Path]) -> pl.DataFrame:
+def _read_meta(nearby: dict[str, Path]) -> pl.DataFrame:
+    """Each speaker's gender and set, which the folders need not show."""
     aliases = {"VoxCeleb1 ID": "spk_id", "VoxCeleb2 ID": "spk_id"}
-    tables = [
-        read_table(nearby[name], ("spk_id", "gender"), aliases=aliases).select("spk_id", "gender")
-        for name in ("vox1_meta.csv", "vox2_meta.csv")
-        if name in nearby
-    ]
-    if not tables:
-        return clips
-    return clips.join(pl.concat(tables).unique("spk_id"), "spk_id", "left", maintain_order="left")
+    tables = [pl.DataFrame(schema=dict.fromkeys(("spk_id", "gender", "set"), pl.String))]
+    for name in {"vox1_meta.csv", "vox2_meta.csv"} & set(nearby):
+        tables.append(read_table(nearby[name], ("spk_id", "gender"), ("set",), aliases=aliases))
+    meta = pl.concat(tables, how="diagonal").unique("spk_id")
+    return meta.select("spk_id", "gender", pl.col("set").str.to_lowercase())

@@ -42,12 +42,8 @@ class Figures:
 
     @classmethod
     def mean(cls, parts: list["Figures"]) -> "Figures":
-        return cls(
-            **{
-                name: np.mean([vars(part)[name] for part in parts], axis=0)
-                for name in vars(parts[0])
-            }
-        )
+        each_field = zip(*(vars(part).values() for part in parts), strict=True)
+        return cls(*(np.mean(values, axis=0) for values in each_field))
 
     def summary(self) -> dict[str, Any]:
         return {
@@ -74,7 +70,6 @@ def evaluate_pair(
         for i in (0, 1)
     ]
     same, cross = Figures.mean([table[0][0], table[1][1]]), Figures.mean([table[0][1], table[1][0]])
-    mean_scores = np.mean(scores, axis=0, dtype=float)
     return {
         "speakers": speakers.count,
         "clips_per_language": len(balanced) // 2,
@@ -90,12 +85,7 @@ def evaluate_pair(
             "relative": cross.eer / same.eer - 1 if same.eer else None,
             "auc_change": cross.auc - same.auc,
         },
-        "mean_scores": {
-            f"{role}_{match}": mean_scores[
-                (trials.is_target == (role == "target")) & ((enrol == test) == (match == "same"))
-            ].mean()
-            for role, match in product(("target", "nontarget"), ("same", "different"))
-        },
+        "mean_scores": _mean_scores(np.mean(scores, axis=0, dtype=float), trials),
         "kinds": {
             kind: Figures.of(scores, trials, speakers, chosen).summary()
             for kind, chosen in kinds_of(trials).items()
@@ -105,11 +95,22 @@ def evaluate_pair(
 
 def kinds_of(trials: Trials) -> dict[str, Labels]:
     """All trials, and each pairing of same- or different-language targets and non-targets."""
-    enrol, test = sides_of(trials)
-    matches = {"same": enrol == test, "different": enrol != test}
-    return {"all": np.ones(len(trials), bool)} | {
-        f"target_{target}_nontarget_{other}": np.where(
-            trials.is_target, matches[target], matches[other]
-        )
-        for target, other in product(matches, matches)
+    kinds, matches = {"all": np.ones(len(trials), bool)}, _language_matches(trials)
+    for target, other in product(matches, matches):
+        chosen = np.where(trials.is_target, matches[target], matches[other])
+        kinds[f"target_{target}_nontarget_{other}"] = chosen
+    return kinds
+
+
+def _mean_scores(scores: Scores, trials: Trials) -> dict[str, float]:
+    roles = {"target": trials.is_target, "nontarget": ~trials.is_target}
+    return {
+        f"{role}_{match}": float(scores[has_role & has_match].mean())
+        for role, has_role in roles.items()
+        for match, has_match in _language_matches(trials).items()
     }
+
+
+def _language_matches(trials: Trials) -> dict[str, Labels]:
+    enrol, test = sides_of(trials)
+    return {"same": enrol == test, "different": enrol != test}

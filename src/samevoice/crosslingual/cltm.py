@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress, product
 from pathlib import Path
 from typing import Any
 
@@ -30,9 +31,8 @@ def read_runs(path: Path) -> pl.DataFrame:
     refuse_empty(path, runs, *RUN, "target", "auc")
     refuse_rows(path, runs, ~pl.col("auc").is_between(0, 1), "auc is a fraction from 0 to 1", "auc")
     is_repeat = ~pl.struct(*RUN, *CONDITION).is_first_distinct()
-    refuse_rows(
-        path, runs, is_repeat, "a second result for the same sampling, seed, target and donor"
-    )
+    problem = "a second result for the same sampling, seed, target and donor"
+    refuse_rows(path, runs, is_repeat, problem)
     is_stranger = ~pl.col("donor").is_in(runs["target"].implode())
     problem = "the donor is never a target (leave it empty for the N-clip base)"
     refuse_rows(path, runs, is_stranger, problem, "donor")
@@ -55,26 +55,17 @@ class Gains:
         if len(names) < 2:
             raise UserError("A transfer matrix needs results for at least two target languages.")
         each_run = runs.select(RUN).unique(maintain_order=True)
-        grid = each_run.join(
-            pl.DataFrame({"target": names}), how="cross", maintain_order="left_right"
-        )
-        grid = grid.join(
-            pl.DataFrame({"donor": [None, *names]}), how="cross", maintain_order="left_right"
-        )
+        conditions = pl.DataFrame(list(product(names, [None, *names])), CONDITION, orient="row")
+        grid = each_run.join(conditions, how="cross", maintain_order="left_right")
         grid = grid.join(runs, [*RUN, *CONDITION], "left", nulls_equal=True, maintain_order="left")
         if grid["auc"].has_nulls():
-            gaps = grid.filter(pl.col("auc").is_null()).select(*RUN, *CONDITION).rows()
-            listed = (
-                f"sampling {a}, seed {b}, target {c}, donor {d or '(none)'}" for a, b, c, d in gaps
-            )
-            raise UserError(
-                f"{len(gaps):,} results are missing: {some_of(f'[{gap}]' for gap in listed)}."
-            )
+            gap = pl.format("[sampling {}, seed {}, target {}, donor {}]", *RUN, *CONDITION)
+            missing = grid.filter(pl.col("auc").is_null()).fill_null("(none)").select(gap)
+            listed = some_of(missing.to_series())
+            raise UserError(f"{len(missing):,} results are missing: {listed}.")
         aucs = grid["auc"].to_numpy().reshape(len(each_run), len(names), -1)
         samplings = each_run["sampling"].to_numpy()
-        means = np.array(
-            [aucs[samplings == sampling].mean(axis=0) for sampling in np.unique(samplings)]
-        )
+        means = np.array([aucs[samplings == each].mean(axis=0) for each in np.unique(samplings)])
         return cls(names, means[..., 0], means[..., 1:] - means[..., :1], len(each_run))
 
     @property
@@ -106,25 +97,21 @@ def transfer_matrix(
     # A ratio over a self-gain that may be 0 has no bounds, and neither has any summary of it.
     bounds = jackknife_interval(gains.smooth_diagnostics, len(gains.gains))
     bounds = bounds.clip([0, 0, -1], [np.inf, 2, 1]) if gains.is_reliable.all() else bounds * np.nan
+    summary = diagnostics(gains.matrix(), families)
+    intervals = zip(SMOOTH_DIAGNOSTICS, bounds.T, strict=True)
     return {
         "languages": gains.languages,
         "families": families,
         "matrix": plain(gains.matrix()),
         "lower": plain(lower),
         "upper": plain(upper),
-        "unreliable_rows": [
-            name for name, ok in zip(gains.languages, gains.is_reliable, strict=True) if not ok
-        ],
+        "unreliable_rows": list(compress(gains.languages, ~gains.is_reliable)),
         "base_auc": plain(gains.base.mean(axis=0)),
         "gains": plain(gains.gains.mean(axis=0)),
         "gains_lower": plain(gain_lower),
         "gains_upper": plain(gain_upper),
-        "diagnostics": {
-            name: plain(value) for name, value in diagnostics(gains.matrix(), families).items()
-        },
-        "diagnostic_intervals": dict(
-            zip(SMOOTH_DIAGNOSTICS, map(plain_interval, bounds.T), strict=True)
-        ),
+        "diagnostics": {name: plain(value) for name, value in summary.items()},
+        "diagnostic_intervals": {name: plain_interval(ends) for name, ends in intervals},
         "samplings": len(gains.gains),
         "runs": gains.runs,
     }

@@ -54,22 +54,17 @@ class _Folds:
             enrol.append(rows[inside.enrol])
             test.append(rows[inside.test])
             labels.append(inside.is_target)
-        trials = Trials(
-            balanced["ID"], np.concatenate(enrol), np.concatenate(test), np.concatenate(labels)
-        )
+        trials = Trials(balanced["ID"], np.hstack(enrol), np.hstack(test), np.hstack(labels))
         return cls(trials, np.repeat(np.arange(len(parts)), [len(part) for part in labels]))
 
     def cross_fit(self, embeddings: Embeddings) -> dict[str, Scores]:
         ladders = []
         for fold in np.unique(self.fold):
-            scored, fitted = (
-                self.trials.where(self.fold == fold),
-                self.trials.where(self.fold != fold),
-            )
+            inside = self.fold == fold
+            scored, fitted = self.trials.where(inside), self.trials.where(~inside)
             ladder = score_ladder(scored, embeddings, REMEDIES, development=(fitted, embeddings))
-            ladder["language_calibration"] = _on_scale_of(
-                ladder["projection"], ladder["language_calibration"], scored
-            )
+            projected, calibrated = (ladder[step] for step in REMEDIES)
+            ladder["language_calibration"] = _on_scale_of(projected, calibrated, scored)
             ladders.append(ladder)
         return {step: np.concatenate([ladder[step] for ladder in ladders]) for step in ladders[0]}
 

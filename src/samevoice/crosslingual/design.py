@@ -1,7 +1,7 @@
 """Which models a study trains, and what each is tested on."""
 
 from dataclasses import dataclass
-from itertools import combinations, product
+from itertools import combinations, pairwise, product
 from typing import NamedTuple
 
 import numpy as np
@@ -33,18 +33,15 @@ def check_study(settings: Settings) -> None:
     if len(set(languages)) < max(2, len(languages)):
         raise UserError("A study needs `languages`: at least two, each once, as in [es, ca].")
     if settings.pivot not in (None, *languages):
-        raise UserError(
-            f"The pivot '{settings.pivot}' is not in languages {languages}. Set `pivot`."
-        )
+        raise UserError(f"The pivot '{settings.pivot}' is not in {languages}. Set `pivot`.")
     if size % each or size < 2 * each:
         raise UserError(
             f"n_clips must be a multiple of clips_per_speaker ({each}), for at least two whole "
             f"speakers. The nearest is {max(2, round(size / each)) * each}."
         )
     sizes = settings.interval_sizes
-    if sizes and (
-        len(sizes) < 2 or sizes != [sizes[0] * 2**i for i in range(len(sizes))] or sizes[0] <= each
-    ):
+    doubles = len(sizes) > 1 and all(2 * one == other for one, other in pairwise(sizes))
+    if sizes and not (doubles and sizes[0] > each):
         raise UserError(
             f"interval_sizes must start above {each} and double, as in [{2 * each}, {4 * each}]."
         )
@@ -74,9 +71,8 @@ class Design:
         for sampling, language in product(range(settings.samplings), settings.languages):
             on_curve = sizes if sampling < settings.interval_samplings else []
             size = max([2 * settings.n_clips, *on_curve])
-            lists[sampling, language] = population.pools[language].training_list(
-                settings, sampling, size
-            )
+            pool = population.pools[language]
+            lists[sampling, language] = pool.training_list(settings, sampling, size)
         return cls(settings, population, test_sets, lists, sizes)
 
     @property
@@ -149,6 +145,5 @@ def _curve_sizes(settings: Settings, population: Population) -> list[int]:
     size, each = settings.n_clips, settings.clips_per_speaker
     most = min(len(pool.trainable) for pool in population.pools.values()) * each
     halves = [size // part for part in (4, 2) if size % part == 0]
-    return settings.interval_sizes or [
-        n for n in (*halves, size, 2 * size, 4 * size) if 2 * each <= n <= most
-    ]
+    fitting = [n for n in (*halves, size, 2 * size, 4 * size) if 2 * each <= n <= most]
+    return settings.interval_sizes or fitting

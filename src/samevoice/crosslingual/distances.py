@@ -20,17 +20,15 @@ def read_distances(name: str | None) -> dict[str, float]:
     path = Path(name).expanduser()
     table = parse_numbers(path, read_table(path, ("language", "distance")), "distance")
     refuse_empty(path, table, "language", "distance")
-    refuse_rows(
-        path, table, ~pl.col("language").is_first_distinct(), "a second row for", "language"
-    )
+    is_repeat = ~pl.col("language").is_first_distinct()
+    refuse_rows(path, table, is_repeat, "a second row for", "language")
     return dict(table.select("language", "distance").iter_rows())
 
 
 def rank_correlation(shifts: Mapping[str, dict[str, Any]], other: str) -> dict[str, float] | None:
     """Spearman's, of the shared shift and `other` across languages. None if they are too few."""
-    pairs = np.array(
-        [(s["shared_shift"], s[other]) for s in shifts.values() if s.get(other) is not None]
-    )
+    known = [shift for shift in shifts.values() if shift.get(other) is not None]
+    pairs = np.array([(shift["shared_shift"], shift[other]) for shift in known])
     if len(pairs) < FEWEST_PAIRS_TO_CORRELATE or not np.ptp(pairs, axis=0).all():
         return None
     from scipy.stats import spearmanr

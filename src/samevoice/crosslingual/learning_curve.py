@@ -22,6 +22,7 @@ def choose_interval(
     spread = gains.std(axis=0, ddof=1) if len(gains) > 1 else np.nan
     clarity = np.median(gains.mean(axis=0) / np.maximum(spread, 1e-9), axis=0)
     is_clear = (gain_lower > 0).mean(axis=0) > 0.5
+    clearest = int(np.where(is_clear, clarity, -np.inf).argmax())
     lower, upper = mean_interval(aucs)
     return {
         "languages": list(languages),
@@ -33,8 +34,6 @@ def choose_interval(
         "gains_lower": plain(gain_lower),
         "gains_upper": plain(gain_upper),
         "clarity": plain(clarity),
-        "n_clips": sizes[int(np.where(is_clear, clarity, -np.inf).argmax())]
-        if is_clear.any()
-        else None,
+        "n_clips": sizes[clearest] if is_clear.any() else None,
         "samplings": len(aucs),
     }

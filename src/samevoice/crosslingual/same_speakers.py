@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from samevoice.draws import draw_trials, first_of_each_speaker, shuffled
 from samevoice.errors import UserError, some_of
-from samevoice.manifest import first_of_each_speaker, shuffled
-from samevoice.trials import Trials, draw_trials
+from samevoice.settings import StudySettings
+from samevoice.trials import Trials
 
 
 @dataclass(frozen=True)
@@ -19,16 +20,13 @@ class Bilinguals:
     left_out: dict[str, str]
 
     @classmethod
-    def find(
-        cls, clips: pl.DataFrame, pivot: str, min_speakers: int, min_clips: int
-    ) -> "Bilinguals":
+    def find(cls, clips: pl.DataFrame, pivot: str, settings: StudySettings) -> "Bilinguals":
+        min_speakers, min_clips = settings.min_bilingual_speakers, settings.min_bilingual_clips
         counts = clips.group_by("spk_id", "language").len()
         languages = sorted(counts["language"].drop_nulls().unique())
         if pivot not in languages:
             found = some_of(languages, 20) or "no language column"
-            raise UserError(
-                f"No clip is in the pivot language '{pivot}'. The manifest has {found}."
-            )
+            raise UserError(f"No clip is in the pivot language '{pivot}'. The data has {found}.")
         in_pivot = counts.filter(pl.col("language") == pivot)
         sets, left_out = {}, {}
         for language in (language for language in languages if language != pivot):

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import polars as pl
 
 from samevoice.crosslingual.same_speakers import Bilinguals
+from samevoice.draws import alternating_genders, first_of_each_speaker, shuffled
 from samevoice.errors import UserError
-from samevoice.manifest import alternating_genders, first_of_each_speaker, shuffled
 from samevoice.report.text import markdown_table
 from samevoice.settings import Settings
 
@@ -29,11 +29,8 @@ class Pool:
     def training_list(self, settings: Settings, sampling: int, size: int) -> pl.DataFrame:
         """Speaker by speaker, so that D is the first N clips, D' the next N, and sizes nest."""
         order = alternating_genders(shuffled(self.trainable, "spk_id", settings.seed, sampling))
-        speakers = (
-            order.head(-(-size // settings.clips_per_speaker))
-            .select("spk_id")
-            .with_row_index("_turn")
-        )
+        count = -(-size // settings.clips_per_speaker)
+        speakers = order.head(count).select("spk_id").with_row_index("_turn")
         theirs = shuffled(self.clips.join(speakers, "spk_id"), "ID", settings.seed, sampling)
         chosen = first_of_each_speaker(theirs, settings.clips_per_speaker)
         return chosen.sort("_turn", maintain_order=True).drop("_turn").head(size)
@@ -60,13 +57,8 @@ class Population:
             for pool in pools.values()
         ):
             raise UserError(_shortage(voices, settings, largest_list))
-        bilinguals = Bilinguals.find(
-            clips,
-            settings.pivot or settings.languages[0],
-            settings.min_bilingual_speakers,
-            settings.min_bilingual_clips,
-        )
-        return cls(pools, bilinguals)
+        pivot = settings.pivot or settings.languages[0]
+        return cls(pools, Bilinguals.find(clips, pivot, settings))
 
 
 def _fewest(settings: Settings) -> int:
@@ -107,38 +99,19 @@ def _shortage(voices: pl.DataFrame, settings: Settings, largest_list: int) -> st
         for_test = max(0, _fewest(settings) - int(((counts > 1) & (counts < clips_each)).sum()))
         return max(0, int((counts >= clips_each).sum()) - for_test) // 2 * clips_each
 
-    header = [
-        "Language",
-        "Speakers",
-        "Multilingual",
-        f"Others with {each}+ clips",
-        "Largest n_clips",
+    rows: list[list[object]] = [
+        ["Language", "Speakers", "Multilingual", f"Others with {each}+ clips", "Largest n_clips"]
     ]
-    rows: list[list[object]] = [list(header)]
     for language in settings.languages:
-        all_speakers, others = (
-            voices.filter(pl.col("language") == language),
-            _monolinguals(voices, language),
-        )
+        everyone, others = len(voices.filter(language=language)), _monolinguals(voices, language)
         able = int((others["clips"] >= each).sum())
-        rows.append(
-            [
-                language,
-                len(all_speakers),
-                len(all_speakers) - len(others),
-                able,
-                largest_n(language, each),
-            ]
-        )
+        rows.append([language, everyone, everyone - len(others), able, largest_n(language, each)])
     choices = {count for count in (each, 40, 30, 25, 20, 15, 10, 8, 5, 4, 3, 2) if count <= each}
     size, clips_each = max(
         (min(largest_n(name, count) for name in settings.languages), count) for count in choices
     )
-    advice = (
-        f"--n_clips {size} --clips_per_speaker {clips_each} would fit"
-        if size >= 2 * clips_each
-        else "No size fits"
-    )
+    fitting = f"--n_clips {size} --clips_per_speaker {clips_each} would fit"
+    advice = fitting if size >= 2 * clips_each else "No size fits"
     return (
         f"Too few speakers. A list of {largest_list:,} clips takes {-(-largest_list // each)} "
         f"speakers with {each} clips each, and the test set at least {_fewest(settings)} more. "

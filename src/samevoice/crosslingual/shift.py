@@ -1,6 +1,7 @@
 """Centroid shift: how far, and how alike, speakers move when they change language."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -43,7 +44,8 @@ def measure_shift(
     (magnitudes, floors), products, cosines = lengths.T / count, products / count, cosines / count
 
     everyone = np.arange(len(rows))
-    shared_bounds = jackknife_interval(lambda some: _between_speakers(products, some), len(rows))
+    shared_bounds = jackknife_interval(partial(_between_speakers, products), len(rows))
+    consistency_bounds = jackknife_interval(partial(_between_speakers, cosines), len(rows))
     return {
         "speakers": len(rows),
         "models": count,
@@ -52,9 +54,7 @@ def measure_shift(
         "noise_floor": floors.mean(),
         "noise_floor_interval": plain_interval(mean_interval(floors).clip(min=0)),
         "consistency": _between_speakers(cosines, everyone),
-        "consistency_interval": plain_interval(
-            jackknife_interval(lambda some: _between_speakers(cosines, some), len(rows))
-        ),
+        "consistency_interval": plain_interval(consistency_bounds),
         "shared_shift": np.sqrt(_between_speakers(products, everyone).clip(min=0)),
         "shared_shift_interval": plain_interval(np.sqrt(shared_bounds.clip(min=0))),
         "p_value": _sign_flip_test(products, rng),
@@ -78,9 +78,8 @@ def _between_speakers(products: NDArray, speakers: NDArray) -> NDArray:
 def _sign_flip_test(products: NDArray, rng: np.random.Generator) -> float:
     """How often the mean shift is as long when each speaker's is given a random sign."""
     signs = rng.choice([-1.0, 1.0], (SIGN_FLIPS, len(products)))
-    as_long = (
-        np.einsum("fs,fs->f", signs @ products, signs) >= products.sum() - 1e-9 * products.trace()
-    )
+    squared_lengths = np.einsum("fs,fs->f", signs @ products, signs)
+    as_long = squared_lengths >= products.sum() - 1e-9 * products.trace()
     return (1 + int(as_long.sum())) / (1 + SIGN_FLIPS)
 
 

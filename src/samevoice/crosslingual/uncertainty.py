@@ -27,9 +27,8 @@ def ratio_interval(top: NDArray, bottom: NDArray) -> NDArray:
     """Fieller's interval for the ratio of paired means, unbounded unless the bottom avoids 0."""
 
     def moment(one: NDArray, other: NDArray) -> NDArray:
-        return one.mean(axis=0) * other.mean(axis=0) - _t(len(one)) ** 2 * _covariance_of_means(
-            one, other
-        )
+        noise = _t(len(one)) ** 2 * _covariance_of_means(one, other)
+        return one.mean(axis=0) * other.mean(axis=0) - noise
 
     curvature, cross = moment(bottom, bottom), moment(top, bottom)
     curvature = np.where(curvature > 0, curvature, np.nan)

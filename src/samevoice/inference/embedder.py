@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -61,10 +62,12 @@ class Embedder:
                 vectors.append(self.embed([c for c in decoded if not isinstance(c, str)], bar))
                 durations += (len(clip) / SAMPLE_RATE for clip in decoded)
         timed = clips.with_columns(duration=pl.Series(durations))
-        return Embeddings(timed, np.concatenate(vectors)).take(np.argsort(order))
+        embeddings = Embeddings(timed, np.concatenate(vectors), self.model.fingerprint())
+        return embeddings.take(np.argsort(order))
 
-    def embed_packed(self, audio: PackedAudio, title: str | None = None) -> Vectors:
+    def embed_packed(self, clips: pl.DataFrame, packed_folder: Path, title: str = "") -> Embeddings:
         """Under torchrun each rank embeds a share, and all get the whole."""
+        audio = PackedAudio(clips, packed_folder / "speech")
         shares = np.array_split(np.arange(len(audio)), ranks.count())
         rows, vectors = shares[ranks.rank()], []
         rounds = np.cumsum(audio.lengths[rows]) // SAMPLES_PER_ROUND
@@ -72,7 +75,7 @@ class Embedder:
         with tqdm(total=len(rows), desc=title, unit="clip", disable=hidden) as bar:
             for number in np.unique(rounds):
                 vectors.append(self.embed([audio[row] for row in rows[rounds == number]], bar))
-        return np.concatenate(list(chain.from_iterable(ranks.gather(vectors))))
+        return Embeddings(clips, np.concatenate(list(chain(*ranks.gather(vectors)))))
 
     def embed(self, clips: Sequence[Samples], bar: tqdm | None = None) -> Vectors:
         """One vector for each clip of 16 kHz samples.

@@ -11,19 +11,16 @@ from samevoice.inference.stock import HYPERPARAMS, read_stock_model
 def load_model(name: str | Path) -> Model:
     """A run's output folder, an exported folder, a SpeechBrain folder, or a name on the hub."""
     folder = Path(name).expanduser()
-    is_hub_name = re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", str(name)) and not folder.parent.is_dir()
-    if is_hub_name:
+    # A mistyped path must not fetch a stranger's model, but a clone of SpeechBrain may lie here.
+    may_be_typo = folder.parent.is_dir() and folder.parent.name != "speechbrain"
+    if re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", str(name)) and not (folder.exists() or may_be_typo):
         folder = _download(str(name))
     for place in (folder, folder / "model"):
         if (place / RECORD).is_file():
             return Model.read(place)
-    if (
-        (folder / "log.txt").is_file()
-        and (folder / HYPERPARAMS).is_file()
-        and not any(folder.glob("*.ckpt"))
-    ):
-        raise UserError(f"The run in {folder} has no model yet. Run its train stage to the end.")
     if (folder / HYPERPARAMS).is_file():
+        if (folder / "log.txt").is_file() and not any(folder.glob("*.ckpt")):
+            raise UserError(f"The run in {folder} has no model yet. Finish its train stage.")
         return read_stock_model(folder, str(name))
     raise UserError(
         f"{name} is not a model. Give a run's output folder, an exported folder, a SpeechBrain "

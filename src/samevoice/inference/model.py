@@ -9,7 +9,7 @@ from samevoice.errors import UserError
 from samevoice.models.encoder import SpeakerEncoder
 from samevoice.settings import EmbeddingSettings
 from samevoice.storage import read_record, write_record
-from samevoice.weights import load_into, load_tensors, save_tensors, weights_of
+from samevoice.weights import load_into, load_tensors, save_tensors, weights_fingerprint, weights_of
 
 RECORD, WEIGHTS = "model.json", "embedding_model.ckpt"
 
@@ -50,6 +50,9 @@ class Model:
         # The record comes last, so a folder that has one is whole.
         record = {"network": self.network, "options": self.options.model_dump()}
         write_record(folder / RECORD, record | {"threshold": self.threshold, "about": self.about})
+
+    def fingerprint(self) -> str:
+        return weights_fingerprint(self.encoder)
 
     @property
     def parameter_count(self) -> int:

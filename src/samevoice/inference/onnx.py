@@ -27,12 +27,13 @@ def require_onnx() -> None:
 
 
 class OnnxEncoder(nn.Module):
-    """A graph in ONNX Runtime, behind the interface that the embedder calls."""
+    """A graph in ONNX Runtime, behind the interface of the `source` that it was exported from."""
 
     exact_under_padding = False
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, source: SpeakerEncoder) -> None:
         super().__init__()
+        self.source = source  # Its weights give the model's fingerprint.
         require_onnx()
         import onnxruntime
 
@@ -47,7 +48,7 @@ class OnnxEncoder(nn.Module):
 
 def with_graph(model: Model, path: Path) -> Model:
     """The model, with its encoder's work done by a graph that was exported from it."""
-    return replace(model, encoder=cast(SpeakerEncoder, OnnxEncoder(path)))
+    return replace(model, encoder=cast(SpeakerEncoder, OnnxEncoder(path, model.encoder)))
 
 
 def write_graph(encoder: SpeakerEncoder, path: Path) -> None:
@@ -73,7 +74,7 @@ def write_graph(encoder: SpeakerEncoder, path: Path) -> None:
         for node in program.model.graph.all_nodes():
             node.metadata_props.clear()
         program.save(partial, external_data=False)
-        graph = OnnxEncoder(partial)
+        graph = OnnxEncoder(partial, encoder)
         for seconds in CHECKED_SECONDS:
             wave = 0.1 * torch.randn(1, int(seconds * SAMPLE_RATE))
             if not torch.cosine_similarity(graph(wave), encoder(wave)) > LEAST_COSINE:

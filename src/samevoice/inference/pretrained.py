@@ -29,13 +29,10 @@ def speechbrain_hparams(model: Model) -> str:
         "__define": {"!apply:exec": [source, {"!apply:vars": [{"!ref": "<__module>"}]}]},
     }
     # The encoder takes waves and makes its own features, since only it can keep padding out.
-    unchanged = {
-        "!new:speechbrain.nnet.containers.LengthsCapableSequential": [
-            {"!new:torch.nn.Identity": ""}
-        ]
-    }
+    identity = {"!new:torch.nn.Identity": ""}
+    unchanged = {"!new:speechbrain.nnet.containers.LengthsCapableSequential": [identity]}
     parts = {
-        "compute_features": {"!new:torch.nn.Identity": ""},
+        "compute_features": identity,
         "mean_var_norm": unchanged,
         "embedding_model": {"!new:samevoice.models.encoder.PretrainedEncoder": model.network},
         "mean_var_norm_emb": unchanged,

@@ -40,14 +40,11 @@ def read_stock_model(folder: Path, name: str) -> Model:
         hparams = resolve(parse(read_text(path)))
         modules = hparams | hparams.get("modules", {})
         features, network = _features(modules, path), modules["embedding_model"]
-        paths = (
-            arguments_of(hparams["pretrainer"]).get("paths", {}) if "pretrainer" in hparams else {}
-        )
+        loading = arguments_of(hparams["pretrainer"]) if "pretrainer" in hparams else {}
+        weights_name = Path(loading.get("paths", {}).get("embedding_model", WEIGHTS)).name
     except (YAMLError, KeyError, ValueError, TypeError, AttributeError) as error:
-        raise UserError(
-            f"{path} does not describe a SpeechBrain speaker model ({error})."
-        ) from error
-    weights = load_tensors(folder / Path(paths.get("embedding_model", WEIGHTS)).name)
+        raise UserError(f"{path} describes no SpeechBrain speaker model ({error}).") from error
+    weights = load_tensors(folder / weights_name)
     if tag_of(network) == STOCK_ECAPA and (arguments := ecapa_arguments(arguments_of(network))):
         network, weights = {"!new:samevoice.models.ecapa.Ecapa": arguments}, ecapa_weights(weights)
     about = {"starting_point": name, "threshold_source": "SpeechBrain's default, not fitted"}
@@ -78,7 +75,7 @@ def ecapa_arguments(stock: dict[str, Any]) -> dict[str, Any] | None:
     """Our network's arguments, or None for a shape that only the stock class has."""
     *widths, mfa_channels = stock.get("channels", [512, 512, 512, 512, 1536])
     *kernel_sizes, last_kernel = stock.get("kernel_sizes", [5, 3, 3, 3, 1])
-    unusual = "activation" in stock or set(stock.get("groups", [1])) != {1}
+    unusual = "activation" in stock or stock.get("dropout") or set(stock.get("groups", [1])) != {1}
     if unusual or len(set(widths)) > 1 or last_kernel != 1 or stock.get("res2net_scale") == 1:
         return None
     shared = ("input_size", "lin_neurons", "attention_channels", "res2net_scale", "se_channels")

@@ -20,7 +20,7 @@ class Timeline:
 
     def mean(self, x: Tensor) -> Tensor:
         if self.is_real is None:
-            return x.mean(dim=1, keepdim=True)
+            return (_time_sum(x) / x.shape[1]).to(x.dtype)
         return (self.is_real.mT.to(x.dtype) @ x) / self.is_real.sum(dim=1, keepdim=True)
 
     def softmax(self, x: Tensor) -> Tensor:
@@ -108,17 +108,26 @@ class AttentivePooling(nn.Module):
 
     def forward(self, x: Tensor, timeline: Timeline) -> Tensor:
         # Moments are taken about the plain mean, where they lose no digits to cancellation.
+        # They do not depend on that centre, so it needs no gradient.
         mean = timeline.mean(x)
-        centred = x - mean
+        centre = mean.detach()
+        centred = x - centre
         hidden = self.local(x)
         if self.context is not None:
             deviation = _root(timeline.mean(centred * centred))
             hidden = hidden + self.context(torch.cat([mean, deviation], dim=2))
         hidden = self.norm(hidden.relu().flatten(0, 1)).tanh().view_as(hidden)
         weighted = timeline.softmax(self.energy(hidden)) * centred
-        shift = weighted.sum(dim=1)
-        variance = (weighted * centred).sum(dim=1) - shift.square()
-        return torch.cat([mean[:, 0] + shift, _root(variance)], dim=1)
+        shift = _time_sum(weighted)
+        variance = _time_sum(weighted * centred) - shift.square()
+        return torch.cat([centre + shift, _root(variance)], dim=2)[:, 0]
+
+
+def _time_sum(x: Tensor) -> Tensor:
+    if torch.compiler.is_exporting():
+        # ONNX Runtime is slow to sum along a middle axis; a product is not.
+        return torch.ones_like(x[:, :, :1]).mT @ x
+    return x.sum(dim=1, keepdim=True)
 
 
 def _root(variance: Tensor) -> Tensor:

@@ -51,15 +51,13 @@ class AngularMarginHead(nn.Module):
         margin, own_cosine = self.margin * ramp, cosines.gather(1, own)
         # Past pi the cosine would rise again, so there the penalty goes on as a straight line.
         past_pi = own_cosine <= torch.cos(math.pi - margin)
-        widened = torch.where(
-            past_pi, own_cosine - margin * margin.sin(), _turn(own_cosine, margin)
-        )
+        straight = own_cosine - margin * margin.sin()
+        widened = torch.where(past_pi, straight, _turn(own_cosine, margin))
         logits = cosines.scatter(1, own, widened)
         if self.top_k:
             rivals = cosines.detach().scatter(1, own, -2.0).topk(self.top_k).indices
-            logits = logits.scatter(
-                1, rivals, _turn(cosines.gather(1, rivals), -self.top_k_margin * ramp)
-            )
+            narrowed = _turn(cosines.gather(1, rivals), -self.top_k_margin * ramp)
+            logits = logits.scatter(1, rivals, narrowed)
         return functional.cross_entropy(self.scale * logits, labels)
 
 

@@ -37,6 +37,8 @@ class HubertFeatures(nn.Module):
         self.model = _random_model(config) if config else copy.deepcopy(_pretrained(str(source)))
         self.config, self.freeze = self.model.config, freeze
         self.model.requires_grad_(not freeze)
+        if self.config.model_type != "wavlm":  # Eager attention would misread a boolean mask.
+            self.model.set_attn_implementation("sdpa")
         depth = self.config.num_hidden_layers
         if embedding_layers < 1:
             raise ValueError("embedding_layers must be at least 1")
@@ -107,17 +109,13 @@ class HubertFeatures(nn.Module):
         config, (batch, size, width) = self.config, x.shape
         if config.mask_time_prob > 0:
             real = torch.full((batch,), size, device=x.device) if frames is None else frames
-            spans = (config.mask_time_prob, config.mask_time_length, config.mask_time_min_masks)
-            hidden = _random_spans(real, size, *spans)
+            share, span = config.mask_time_prob, config.mask_time_length
+            hidden = _random_spans(real, size, share, span, config.mask_time_min_masks)
             x = torch.where(hidden[..., None], self.model.masked_spec_embed.to(x.dtype), x)
         if config.mask_feature_prob > 0:
             real = torch.full((batch,), width, device=x.device)
-            spans = (
-                config.mask_feature_prob,
-                config.mask_feature_length,
-                config.mask_feature_min_masks,
-            )
-            x = x * ~_random_spans(real, width, *spans)[:, None]
+            share, span = config.mask_feature_prob, config.mask_feature_length
+            x = x * ~_random_spans(real, width, share, span, config.mask_feature_min_masks)[:, None]
         return x
 
     def _transform(self, x: Tensor, frames: Tensor | None) -> list[Tensor]:
@@ -139,11 +137,8 @@ class HubertFeatures(nn.Module):
                 output = layer(x, **options)
                 if is_wavlm:
                     options["position_bias"] = output[1]
-                x = (
-                    _first(output).where(self.layer_is_kept[index], x)
-                    if replayed
-                    else _first(output)
-                )
+                output = _first(output)
+                x = output.where(self.layer_is_kept[index], x) if replayed else output
             states.append(x)
         if norm_comes_last:
             states[-1] = encoder.layer_norm(states[-1])
@@ -193,17 +188,15 @@ def _normalised_product(
         count = windows.shape[1] if lengths is None else lengths[:, None, None]
         covariance, taps = centred.double().mT @ centred.double() / count, weight.double().T
         variance = ((covariance @ taps) * taps).sum(dim=1, keepdim=True).float()
-        return torch.baddbmm(
-            norm.bias, centred, weight.T * norm.weight * (variance + norm.eps).rsqrt()
-        )
+        scaled = weight.T * norm.weight * (variance + norm.eps).rsqrt()
+        return torch.baddbmm(norm.bias, centred, scaled)
 
 
 def _random_spans(lengths: Tensor, size: int, share: float, span: int, fewest: int) -> Tensor:
     """Masks as transformers draws them, but on the device."""
     lengths, position = lengths[:, None], torch.arange(size, device=lengths.device)
-    count = (
-        (share * lengths / span + torch.rand(1, device=lengths.device)).floor().clamp(min=fewest)
-    )
+    count = share * lengths / span + torch.rand(1, device=lengths.device)
+    count = count.floor().clamp(min=fewest)
     tickets = torch.rand(len(lengths), size, device=lengths.device) + (position > lengths - span)
     begun = (tickets.argsort(dim=1).argsort(dim=1) < count.minimum(lengths // span)).cumsum(dim=1)
     return begun > functional.pad(begun, (span, 0))[:, :size]
@@ -218,14 +211,16 @@ def _random_model(config: dict[str, Any]) -> Any:
 @functools.lru_cache(maxsize=1)
 def _pretrained(source: str) -> Any:
     """Read once in each process, since a study starts thousands of models from it."""
-    from transformers import AutoModel, logging
+    from transformers import AutoConfig, AutoModel, logging
 
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     try:
+        config = AutoConfig.from_pretrained(source)
+        config.gradient_checkpointing = False  # Some old checkpoints would run each layer twice.
         with torch.random.fork_rng(devices=[]):
             model, report = AutoModel.from_pretrained(
-                source, dtype=torch.float32, output_loading_info=True
+                source, config=config, dtype=torch.float32, output_loading_info=True
             )
     except (OSError, ValueError, RuntimeError) as error:
         raise ValueError(

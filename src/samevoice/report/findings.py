@@ -1,12 +1,11 @@
 """A study's results in plain sentences, including what is not significant."""
 
-from typing import Any
+from itertools import permutations
 
 from samevoice.errors import some_of
-from samevoice.report.text import DIAGNOSTICS, number, with_interval
+from samevoice.report.text import DIAGNOSTICS, Entry, number, with_interval
 from samevoice.scoring.bootstrap import excludes_zero
 
-Entry = dict[str, Any]
 SIGNIFICANCE = 0.05
 
 
@@ -18,9 +17,7 @@ def about_interval(interval: Entry, n_clips: int | None) -> list[str]:
             "clear gain in most languages, so no N is advised. Try other sizes or more samplings."
         ]
     used = "as in this study" if chosen == n_clips else f"while this study has N = {n_clips:,}"
-    return [
-        f"Learning curves climb most clearly from N = {chosen:,} to {2 * chosen:,} clips, {used}."
-    ]
+    return [f"Learning curves climb most clearly from N = {chosen:,} to {2 * chosen:,}, {used}."]
 
 
 def about_cltm(cltm: Entry) -> list[str]:
@@ -31,15 +28,11 @@ def about_cltm(cltm: Entry) -> list[str]:
             f"The matrix is unreliable for {some_of(unreliable, 10)}: doubling "
             "a target's own data gives no clear gain to compare donors with."
         )
-    cells = {
-        f"{donor} for {target} ({cltm['matrix'][i][j]:.2f})": (
-            cltm["lower"][i][j],
-            cltm["upper"][i][j],
-        )
-        for i, target in enumerate(languages)
-        for j, donor in enumerate(languages)
-        if i != j and target not in unreliable
-    }
+    cells = {}
+    for (i, target), (j, donor) in permutations(enumerate(languages), 2):
+        if target not in unreliable:
+            name = f"{donor} for {target} ({cltm['matrix'][i][j]:.2f})"
+            cells[name] = cltm["lower"][i][j], cltm["upper"][i][j]
     verdicts = {
         "Donors that clearly help": [name for name, (low, _) in cells.items() if low > 0],
         "Donors that clearly harm": [name for name, (_, high) in cells.items() if high < 0],
@@ -48,9 +41,7 @@ def about_cltm(cltm: Entry) -> list[str]:
         ],
         "No clear help or harm": [name for name, (low, high) in cells.items() if low <= 0 <= high],
     }
-    sentences += [
-        f"{verdict}: {some_of(names, 8)}." for verdict, names in verdicts.items() if names
-    ]
+    sentences += (f"{verdict}: {some_of(each, 8)}." for verdict, each in verdicts.items() if each)
     if cells and all(low <= 1 <= high for low, high in cells.values()):
         sentences.append("No donor differs significantly from the target's own data.")
     return sentences
@@ -59,17 +50,14 @@ def about_cltm(cltm: Entry) -> list[str]:
 def about_pair(
     pivot: str, language: str, bilingual: Entry | None, shift: Entry | None
 ) -> list[str]:
-    parts = []
-    if bilingual:
-        parts.append(_degradation(bilingual))
-    if shift:
-        parts.append(_shift(shift))
-    sentences = [f"{pivot} and {language}: {' '.join(parts)}"]
+    measured = [_degradation(bilingual)] if bilingual else []
+    measured += [_shift(shift)] if shift else []
+    sentences = [" ".join(measured)]
     if bilingual and "cltm" in bilingual:
-        sentences.append(f"{pivot} and {language}: {_fixed_speakers(bilingual['cltm']['change'])}")
+        sentences.append(_fixed_speakers(bilingual["cltm"]["change"]))
     if bilingual:
-        sentences.append(f"{pivot} and {language}: {_compensation(bilingual['compensation'])}")
-    return sentences
+        sentences.append(_compensation(bilingual["compensation"]))
+    return [f"{pivot} and {language}: {sentence}" for sentence in sentences]
 
 
 def _degradation(bilingual: Entry) -> str:

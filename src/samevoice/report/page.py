@@ -63,6 +63,5 @@ def write_page(path: Path, template: str, **content: object) -> None:
         lstrip_blocks=True,
     )
     environment.filters["inline"] = inline
-    write_text(
-        path, environment.get_template(template).render(text=text, version=__version__, **content)
-    )
+    page = environment.get_template(template).render(text=text, version=__version__, **content)
+    write_text(path, page)

@@ -3,7 +3,6 @@
 import logging
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 from matplotlib.figure import Figure
@@ -11,12 +10,11 @@ from matplotlib.figure import Figure
 from samevoice.crosslingual.distances import FEWEST_PAIRS_TO_CORRELATE, rank_correlation
 from samevoice.report import findings, study_figures, study_tables
 from samevoice.report.page import save_figure, write_page
+from samevoice.report.text import Entry
 from samevoice.storage import safe_name, write_json, write_text
 from samevoice.tables import write_table
 
 logger = logging.getLogger(__name__)
-
-Entry = dict[str, Any]
 
 
 @dataclass
@@ -38,9 +36,8 @@ class StudyResults:
     def findings(self) -> list[str]:
         sentences = findings.about_cltm(self.cltm) if self.cltm else []
         for language in self.bilingual | self.shift:
-            sentences += findings.about_pair(
-                self.pivot, language, self.bilingual.get(language), self.shift.get(language)
-            )
+            entries = self.bilingual.get(language), self.shift.get(language)
+            sentences += findings.about_pair(self.pivot, language, *entries)
         sentences += (f"{name} is left out: {why}." for name, why in (self.left_out or {}).items())
         if self.interval:
             sentences += findings.about_interval(self.interval, self.n_clips)

@@ -1,5 +1,6 @@
 """The figures of a study."""
 
+from collections import Counter
 from itertools import cycle
 from typing import Any
 
@@ -11,10 +12,12 @@ from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 
 from samevoice.report.page import COLOURS, styled
-from samevoice.report.text import between, number
+from samevoice.report.text import Entry, between, number
 
-Entry = dict[str, Any]
 MOST_LANGUAGES_WITH_NUMBERS = 12
+CENTRED: dict[str, Any] = {"ha": "center", "va": "center"}
+SMALL_GREY: dict[str, Any] = {"size": 8, "color": "#555555"}
+IN_DATA_UNITS: dict[str, Any] = {"angles": "xy", "scale_units": "xy", "scale": 1}
 
 
 @styled()
@@ -22,9 +25,8 @@ def heat_map(cltm: Entry) -> Figure:
     side = float(np.clip(1.6 + 0.85 * len(cltm["languages"]), 3.6, 11))
     figure = Figure((side + 0.9, side))
     axes = figure.subplots()
-    figure.colorbar(
-        _draw_matrix(axes, cltm), shrink=0.75, extend="both", label="Donor's gain over self-gain"
-    )
+    image = _draw_matrix(axes, cltm)
+    figure.colorbar(image, shrink=0.75, extend="both", label="Donor's gain over self-gain")
     if cltm["unreliable_rows"]:
         figure.supxlabel("* unreliable: no clear self-gain", fontsize=8)
     return figure
@@ -41,47 +43,30 @@ def _draw_matrix(axes: Axes, cltm: Entry) -> AxesImage:
         cmap=colormaps["RdBu"].with_extremes(bad="#e8e8e8"),
         norm=TwoSlopeNorm(0, -2, 2),
     )
-    for (row, column), value in np.ndenumerate(matrix):
-        if len(names) <= MOST_LANGUAGES_WITH_NUMBERS:
-            colour = "white" if abs(value) > 1.2 and not is_unreliable[row] else "black"
+    has_room = len(names) <= MOST_LANGUAGES_WITH_NUMBERS
+    for (row, column), value in np.ndenumerate(matrix) if has_room else ():
+        colour = "white" if abs(value) > 1.2 and not is_unreliable[row] else "black"
+        shown = number(value if np.isfinite(value) else None, ".2f")
+        axes.text(column, row, shown, color=colour, **CENTRED)
+        if row != column and not is_unreliable[row]:
             bounds = [cltm[end][order[row]][order[column]] for end in ("lower", "upper")]
-            shown = number(value if np.isfinite(value) else None, ".2f")
-            axes.text(column, row, shown, ha="center", va="center", color=colour)
-            if row != column and not is_unreliable[row]:
-                axes.text(
-                    column,
-                    row + 0.24,
-                    between(bounds, ".1f"),
-                    ha="center",
-                    va="center",
-                    color=colour,
-                    size=6.5,
-                )
-    for place, index in enumerate(order):
-        if place == 0 or families[index] != families[order[place - 1]]:
-            if place:
-                axes.axhline(place - 0.5, color="black", linewidth=1.5)
-                axes.axvline(place - 0.5, color="black", linewidth=1.5)
-            middle = place + (families.count(families[index]) - 1) / 2
-            axes.text(
-                middle,
-                -0.55,
-                families[index] or "",
-                ha="center",
-                va="bottom",
-                size=8,
-                color="#555555",
-            )
-    axes.set_xticks(
-        range(len(names)), names, rotation=0 if len(names) <= MOST_LANGUAGES_WITH_NUMBERS else 90
-    )
-    axes.set_yticks(
-        range(len(names)),
-        [name + "*" * int(flag) for name, flag in zip(names, is_unreliable, strict=True)],
-    )
+            axes.text(column, row + 0.24, between(bounds, ".1f"), color=colour, size=6.5, **CENTRED)
+    _mark_families(axes, [families[index] for index in order])
+    starred = [name + "*" * (name in cltm["unreliable_rows"]) for name in names]
+    axes.set_xticks(range(len(names)), names, rotation=0 if has_room else 90)
+    axes.set_yticks(range(len(names)), starred)
     axes.set(xlabel="Donor (added to training)", ylabel="Target (tested)")
     axes.spines[:].set_visible(False)
     return image
+
+
+def _mark_families(axes: Axes, families: list[str | None]) -> None:
+    for family, count in Counter(families).items():
+        edge = families.index(family) - 0.5
+        if edge > 0:
+            axes.axhline(edge, color="black", linewidth=1.5)
+            axes.axvline(edge, color="black", linewidth=1.5)
+        axes.text(edge + count / 2, -0.55, family or "", ha="center", va="bottom", **SMALL_GREY)
 
 
 @styled()
@@ -125,8 +110,8 @@ def enrolment_by_test(pivot: str, bilingual: dict[str, Entry]) -> Figure:
         axes.imshow(entry["eer"], cmap="Oranges", vmin=0, vmax=1.5 * highest)
         for (row, column), eer in np.ndenumerate(entry["eer"]):
             bounds = between(entry["eer_interval"][row][column], ".1%")
-            axes.text(column, row, f"{eer:.1%}", ha="center", va="center")
-            axes.text(column, row + 0.2, bounds, ha="center", va="center", size=6.5)
+            axes.text(column, row, f"{eer:.1%}", **CENTRED)
+            axes.text(column, row + 0.2, bounds, size=6.5, **CENTRED)
         axes.set_xticks([0, 1], [pivot, language])
         axes.set_yticks([0, 1], [pivot, language])
         axes.set(xlabel="Test", ylabel="Enrolment", title=f"EER, {entry['speakers']} speakers")
@@ -140,20 +125,9 @@ def shift_arrows(pivot: str, shift: dict[str, Entry]) -> Figure:
     reach = 1.1 * max(1e-6, *(np.abs(entry["arrows"]).max() for entry in shift.values()))
     for axes, (language, entry) in zip(panels, shift.items(), strict=True):
         arrows = np.array(entry["arrows"])
-        for tips, colour, alpha, width in (
-            (arrows, COLOURS[0], 0.45, 0.006),
-            (arrows.mean(axis=0, keepdims=True), COLOURS[1], 1, 0.016),
-        ):
-            axes.quiver(
-                *np.zeros_like(tips).T,
-                *tips.T,
-                angles="xy",
-                scale_units="xy",
-                scale=1,
-                color=colour,
-                alpha=alpha,
-                width=width,
-            )
+        each = (*np.zeros_like(arrows).T, *arrows.T)
+        axes.quiver(*each, color=COLOURS[0], alpha=0.45, width=0.006, **IN_DATA_UNITS)
+        axes.quiver(0, 0, *arrows.mean(axis=0), color=COLOURS[1], width=0.016, **IN_DATA_UNITS)
         title = f"{pivot} to {language}\n"
         title += f"consistency {entry['consistency']:.2f}, p = {entry['p_value']:.2g}"
         axes.set(xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal", title=title)

@@ -1,11 +1,10 @@
 """The tables of a study, as rows of text under a header."""
 
 import re
-from typing import Any
+from itertools import product
 
-from samevoice.report.text import BACK_ENDS, DIAGNOSTICS, between, number, with_interval
+from samevoice.report.text import BACK_ENDS, DIAGNOSTICS, Entry, between, number, with_interval
 
-Entry = dict[str, Any]
 Table = list[list[str]]
 
 KINDS = {
@@ -46,28 +45,20 @@ def changes(both: Entry) -> Table:
 
 
 def enrolment_by_test(pivot: str, language: str, entry: Entry) -> Table:
-    names = (pivot, language)
-    return [["Enrolment, test", "AUC", "EER"]] + [
-        [
-            f"{names[i]}, {names[j]}",
-            number(entry["auc"][i][j]),
-            with_interval(entry["eer"][i][j], entry["eer_interval"][i][j], ".1%"),
-        ]
-        for i in (0, 1)
-        for j in (0, 1)
-    ]
+    rows = [["Enrolment, test", "AUC", "EER"]]
+    for (i, enrol), (j, test) in product(enumerate((pivot, language)), repeat=2):
+        eer = with_interval(entry["eer"][i][j], entry["eer_interval"][i][j], ".1%")
+        rows.append([f"{enrol}, {test}", number(entry["auc"][i][j]), eer])
+    return rows
 
 
 def kinds(entry: Entry) -> Table:
-    return [["Language of targets / non-targets", "AUC", "EER", "minDCF"]] + [
-        [
-            title,
-            number(kind["auc"]),
-            with_interval(kind["eer"], kind["eer_interval"], ".1%"),
-            number(kind["min_dcf"]),
-        ]
-        for title, kind in ((title, entry["kinds"][name]) for name, title in KINDS.items())
-    ]
+    rows = [["Language of targets / non-targets", "AUC", "EER", "minDCF"]]
+    for name, title in KINDS.items():
+        kind = entry["kinds"][name]
+        eer = _with_its_interval(kind, "eer", ".1%")
+        rows.append([title, number(kind["auc"]), eer, number(kind["min_dcf"])])
+    return rows
 
 
 def compensation(entry: Entry) -> Table:
@@ -75,12 +66,8 @@ def compensation(entry: Entry) -> Table:
     rows = [["EER and minDCF", *(BACK_ENDS[step] for step in steps), "Change in EER"]]
     for name, title in KINDS.items():
         figures = [step[name] for step in steps.values()]
-        change = with_interval(
-            figures[-1]["eer_change"], figures[-1]["eer_change_interval"], "+.1%"
-        )
-        rows.append(
-            [title, *(f"{step['eer']:.1%}, {step['min_dcf']:.2f}" for step in figures), change]
-        )
+        shown = (f"{step['eer']:.1%}, {step['min_dcf']:.2f}" for step in figures)
+        rows.append([title, *shown, _with_its_interval(figures[-1], "eer_change", "+.1%")])
     return rows
 
 
@@ -91,25 +78,27 @@ def shifts(shift: dict[str, Entry]) -> Table:
         [
             language,
             str(entry["speakers"]),
-            with_interval(entry["magnitude"], entry["magnitude_interval"], ".2f"),
+            _with_its_interval(entry, "magnitude", ".2f"),
             number(entry["noise_floor"], ".2f"),
-            with_interval(entry["consistency"], entry["consistency_interval"], ".2f"),
+            _with_its_interval(entry, "consistency", ".2f"),
             number(entry["p_value"], ".2g"),
-            with_interval(entry["eer_change"], entry["eer_change_interval"], "+.1%"),
+            _with_its_interval(entry, "eer_change", "+.1%"),
             *[number(entry["distance"], "g")] * has_distances,
         ]
         for language, entry in shift.items()
     ]
 
 
+def _with_its_interval(entry: Entry, key: str, form: str) -> str:
+    return with_interval(entry[key], entry[f"{key}_interval"], form)
+
+
 def matrix(cltm: Entry) -> Table:
-    return [["Target", *cltm["languages"]]] + [
-        [
-            target + "*" * (target in cltm["unreliable_rows"]),
-            *(number(value, ".2f") for value in row),
-        ]
-        for target, row in zip(cltm["languages"], cltm["matrix"], strict=True)
-    ]
+    rows = [["Target", *cltm["languages"]]]
+    for target, row in zip(cltm["languages"], cltm["matrix"], strict=True):
+        starred = target + "*" * (target in cltm["unreliable_rows"])
+        rows.append([starred, *(number(value, ".2f") for value in row)])
+    return rows
 
 
 def latex(table: Table) -> str:

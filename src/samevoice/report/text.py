@@ -1,8 +1,12 @@
 """Figures as words and plain tables."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from samevoice.scoring.metrics import Result
+
+# One analysis's results, as they stand in its JSON file.
+Entry = dict[str, Any]
 
 DIAGNOSTICS = {
     "rfd1": "RFD1",

@@ -40,7 +40,6 @@ def cohort_statistics(vectors: Vectors, cohort: Vectors, top_k: int) -> tuple[Sc
 
 
 def normalise(scores: Scores, trials: Trials, means: Scores, deviations: Scores) -> Scores:
-    enrol, test = (
-        (scores - means[side]) / deviations[side] for side in (trials.enrol, trials.test)
-    )
+    enrol = (scores - means[trials.enrol]) / deviations[trials.enrol]
+    test = (scores - means[trials.test]) / deviations[trials.test]
     return (enrol + test) / 2

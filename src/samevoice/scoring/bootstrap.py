@@ -15,7 +15,7 @@ from scipy.sparse import csr_array
 
 from samevoice.embeddings import numbered
 from samevoice.scoring.roc import Roc, checked, crossing
-from samevoice.trials import Labels, Rows, Scores, Trials
+from samevoice.trials import Labels, Rows, Scores, Trials, find_rows
 
 REPLICATES = 1000
 WEIGHTS_AT_ONCE = 20_000_000
@@ -37,12 +37,15 @@ class Speakers:
         numbers = numbered(names)
         return cls(numbers[trials.enrol], numbers[trials.test], int(numbers.max()) + 1)
 
+    @classmethod
+    def among(cls, trials: Trials, clips: pl.DataFrame) -> "Speakers":
+        """`clips` has the `ID` and `spk_id` of every clip of the trials, in any order."""
+        rows = find_rows(trials.ids, clips["ID"], "the labelled clips")
+        return cls.of(trials, clips["spk_id"].gather(rows))
+
     def where(self, keep: Labels) -> "Speakers":
         """Some of the trials. Their replicates stay paired with those of the others."""
         return Speakers(self.enrol[keep], self.test[keep], self.count)
-
-    def contradictions(self, is_target: Labels) -> int:
-        return int(np.count_nonzero((self.enrol == self.test) != is_target))
 
 
 def eer_replicates(
@@ -86,11 +89,11 @@ def _pair_mass(pairs: csr_array, weights: NDArray) -> NDArray:
 
 def _binned_eer(targets: NDArray, others: NDArray) -> NDArray:
     """NaN for a replicate that lacks one kind of trial."""
-    below = [
+    missed, rejected = (
         np.pad(mass.cumsum(axis=0, dtype=float), ((1, 0), (0, 0))) for mass in (targets, others)
-    ]
+    )
     with np.errstate(invalid="ignore"):
-        return crossing(below[0] / below[0][-1], 1 - below[1] / below[1][-1])
+        return crossing(missed / missed[-1], 1 - rejected / rejected[-1])
 
 
 def interval(replicates: NDArray[np.floating]) -> list[float] | None:

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from samevoice.scoring.roc import require_both_classes
-from samevoice.trials import Labels, Scores, Trials
+from samevoice.trials import Labels, Scores, Trials, require_both_classes
 
 # Keeps the weights finite when the fitting trials happen to be separable.
 RIDGE = 1e-4

@@ -27,9 +27,7 @@ def cosine_scores(vectors: Vectors, trials: Trials) -> Scores:
 def with_enrolments(embeddings: Embeddings, models: Mapping[str, Sequence[str]]) -> Embeddings:
     """Add a vector for each model: the mean direction of its clips, at their mean length."""
     if taken := sorted(set(models) & set(embeddings.ids)):
-        raise UserError(
-            f"Enrolment models need names of their own, but {some_of(taken)} are clips."
-        )
+        raise UserError(f"Enrolment models need names of their own; {some_of(taken)} are clips.")
     groups = np.repeat(np.arange(len(models)), [len(clips) for clips in models.values()])
     wanted = pl.Series([clip for clips in models.values() for clip in clips])
     members = embeddings.take(find_rows(wanted, embeddings.ids, "the embeddings"))
@@ -41,6 +39,5 @@ def with_enrolments(embeddings: Embeddings, models: Mapping[str, Sequence[str]])
     ]
     details = members.clips.group_by(pl.Series("model", groups), maintain_order=True).agg(summary)
     details = details.drop("model").with_columns(ID=pl.Series(list(models)))
-    return Embeddings(
-        pl.concat([embeddings.clips, details]), np.vstack([embeddings.vectors, vectors])
-    )
+    clips = pl.concat([embeddings.clips, details])
+    return Embeddings(clips, np.vstack([embeddings.vectors, vectors]), embeddings.model)

@@ -125,6 +125,8 @@ def _refuse_overlap(scored: Embeddings, other: Embeddings, name: str) -> None:
             f"The {name} has {other.vectors.shape[1]} dimensions and the embeddings have "
             f"{scored.vectors.shape[1]}. Both must come from the same model."
         )
+    if scored.model and other.model and scored.model != other.model:
+        raise UserError(f"The {name} and the embeddings come from different models. Use one model.")
     # Two toolkits' ids can coincide, as row numbers do, so a shared clip needs the same vector.
     rows = [part.ids.to_frame("ID").with_row_index("row") for part in (scored, other)]
     both = rows[0].join(rows[1], on="ID")

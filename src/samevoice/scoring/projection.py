@@ -50,15 +50,17 @@ def project(vectors: Vectors, directions: Vectors) -> Vectors:
     return vectors - (vectors @ directions.T) @ directions
 
 
-def write_directions(path: Path, directions: Vectors) -> None:
+def write_directions(path: Path, directions: Vectors, model: str | None) -> None:
+    """`model` is the fingerprint of the weights that they were fitted on, if it is known."""
+    stamp = {"model_fingerprint": np.array(model or ""), "format_version": np.array(FORMAT_VERSION)}
     with atomic(path) as partial, partial.open("wb") as file:
-        np.savez(file, directions=directions, format_version=FORMAT_VERSION)
+        np.savez(file, allow_pickle=False, directions=directions, **stamp)
 
 
-def read_directions(path: Path) -> Vectors:
+def read_directions(path: Path) -> tuple[Vectors, str | None]:
     try:
         with np.load(path, allow_pickle=False) as arrays:
             check_version(int(arrays["format_version"]), path)
-            return arrays["directions"]
+            return arrays["directions"], str(arrays.get("model_fingerprint", "")) or None
     except (KeyError, ValueError, TypeError, EOFError) as error:
         raise UserError(f"{path} is not a projection.npz from `samevoice bilingual`.") from error

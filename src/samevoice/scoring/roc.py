@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from samevoice.errors import UserError
-from samevoice.trials import Labels, Scores
+from samevoice.trials import Labels, Scores, require_both_classes
 
 
 def checked(scores: ArrayLike, is_target: ArrayLike) -> tuple[Scores, Labels]:
@@ -19,12 +19,6 @@ def checked(scores: ArrayLike, is_target: ArrayLike) -> tuple[Scores, Labels]:
         raise UserError("Labels must be 1 or True for a target trial, and 0 or False otherwise.")
     require_both_classes(labels.astype(bool, copy=False), "The trial list")
     return values, labels.astype(bool, copy=False)
-
-
-def require_both_classes(is_target: Labels, name: str) -> None:
-    if is_target.all() or not is_target.any():
-        missing = "non-target" if is_target.any() else "target"
-        raise UserError(f"{name} has no {missing} trials, and error rates need both kinds.")
 
 
 @dataclass(frozen=True)

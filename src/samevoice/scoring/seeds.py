@@ -21,9 +21,8 @@ class SeededSystem:
     @classmethod
     def of(cls, runs: Sequence[Scores], is_target: Labels, speakers: Speakers) -> "SeededSystem":
         eers = np.array([Roc.of(scores, is_target).eer for scores in runs])
-        return cls(
-            eers, np.mean([eer_replicates(scores, is_target, speakers) for scores in runs], axis=0)
-        )
+        replicates = [eer_replicates(scores, is_target, speakers) for scores in runs]
+        return cls(eers, np.mean(replicates, axis=0))
 
     def interval(self, reference: "SeededSystem | None" = None) -> list[float] | None:
         """For the mean EER, or its excess over `reference`'s, given other speakers and seeds."""

@@ -71,14 +71,9 @@ def augmentations_of(settings: Settings) -> list[Augmentation]:
     built = [build(described) for described in settings.augmentations.values()]
     if not all(isinstance(each, Augmentation) for each in built):
         raise UserError("Each of `augmentations` must be an Augmentation from samevoice.augment.")
-    return [
-        augmentation
-        for augmentation in built
-        if settings.augment_prob * augmentation.weight > 0
-        and not (
-            augmentation.sounds and getattr(settings, FOLDER_KEYS[augmentation.sounds]) == "none"
-        )
-    ]
+    unwanted = [kind for kind, key in FOLDER_KEYS.items() if getattr(settings, key) == "none"]
+    likely = [each for each in built if settings.augment_prob * each.weight > 0]
+    return [each for each in likely if each.sounds not in unwanted]
 
 
 class Batches:

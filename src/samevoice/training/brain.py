@@ -44,9 +44,8 @@ class SpeakerBrain(sb.Brain):
         self.batches, self.settings, self.hardware = batches, batches.settings, batches.hardware
         self.validate, self.checkpoint = validate, checkpoint
         # Ranks are joined by `ranks.average`, which also works on CPUs and under CUDA graphs.
-        super().__init__(
-            modules, build(self.settings.opt_class), run_opts={"device": str(self.hardware.device)}
-        )
+        run_opts = {"device": str(self.hardware.device)}
+        super().__init__(modules, build(self.settings.opt_class), run_opts=run_opts)
         self.scaler = torch.GradScaler(self.device_type, enabled=self.hardware.precision == "fp16")
         self.spec_augment = build(self.settings.spec_augment)
         self.lr_annealing = build(self.settings.lr_annealing)
@@ -55,11 +54,7 @@ class SpeakerBrain(sb.Brain):
         self.ramp, self.loss_sum = torch.zeros(2, device=self.device).unbind()
         self.progress, self.signals = Progress(), list[int]()
         self.init_optimizers()
-        self.saved_parts = {
-            "modules": self.modules,
-            "optimizer": self.optimizer,
-            "scaler": self.scaler,
-        }
+        self.saved_parts = {key: getattr(self, key) for key in ("modules", "optimizer", "scaler")}
         if checkpoint is not None and checkpoint.exists():
             self.progress = load_checkpoint(checkpoint, self.saved_parts)
 
@@ -100,9 +95,8 @@ class SpeakerBrain(sb.Brain):
 
     def backpropagate_eagerly(self, batch: Batch) -> Tensor:
         with self.hardware.autocast(cache_weights=False):
-            loss = self.compute_objectives(
-                self.compute_forward(batch, sb.Stage.TRAIN), batch, sb.Stage.TRAIN
-            )
+            embeddings = self.compute_forward(batch, sb.Stage.TRAIN)
+            loss = self.compute_objectives(embeddings, batch, sb.Stage.TRAIN)
         self.scaler.scale(loss).backward()
         return loss.detach()
 
@@ -139,11 +133,9 @@ class SpeakerBrain(sb.Brain):
         if self.hardware.is_gpu and self.settings.cuda_graphs and encoder.exact_under_padding:
             self.backpropagate = GraphedBackpropagation(self.backpropagate_eagerly, self.learned)
         if self.validate is not None and not self.progress.history:
-            self.progress.history.append({"epoch": 0, "loss": None, "valid_eer": self.validate()})
-            logger.info(
-                "Before training: validation EER %.2f%%",
-                100 * self.progress.history[0]["valid_eer"],
-            )
+            eer = self.validate()
+            self.progress.history.append({"epoch": 0, "loss": None, "valid_eer": eer})
+            logger.info("Before training: validation EER %.2f%%", 100 * eer)
         self.saved_at = time.monotonic()
 
     def on_stage_start(self, stage: sb.Stage, epoch: int) -> None:
@@ -173,21 +165,20 @@ class SpeakerBrain(sb.Brain):
     def on_stage_end(self, stage: sb.Stage, stage_loss: float, epoch: int) -> None:
         self.read_loss()
         self.check_weights()
-        progress, averaged = self.progress, self.settings.average_last_epochs
+        progress = self.progress
+        last, averaged = self.settings.number_of_epochs, self.settings.average_last_epochs
         loss = float(np.mean(ranks.gather(progress.loss_sum))) / self.step
         row = {"epoch": epoch, "loss": loss, "valid_eer": self.validate and self.validate()}
         progress.history.append(row)
         progress.epochs_done, progress.step, progress.loss_sum = epoch, 0, 0.0
-        if averaged and epoch > self.settings.number_of_epochs - averaged:
+        if averaged and epoch > last - averaged:
             progress.add_to_average(self.modules)
         elif not averaged and self.validate is not None:
             progress.keep_if_best(self.modules)
         self.save()
         if self.checkpoint is not None:
             eer = "" if self.validate is None else f", validation EER {row['valid_eer']:.2%}"
-            logger.info(
-                "Epoch %d of %d: loss %.3f%s", epoch, self.settings.number_of_epochs, loss, eer
-            )
+            logger.info("Epoch %d of %d: loss %.3f%s", epoch, last, loss, eer)
 
     def save(self) -> None:
         if self.checkpoint is not None:

@@ -1,6 +1,7 @@
 """The analyses that need no training: on any model, any embeddings, or any table of runs."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
@@ -11,9 +12,10 @@ from samevoice.crosslingual.compensation import compensate_pair
 from samevoice.crosslingual.distances import read_distances
 from samevoice.crosslingual.same_speakers import Bilinguals, cross_language_trials
 from samevoice.crosslingual.shift import measure_shift
+from samevoice.draws import shuffled
 from samevoice.embeddings import Embeddings, Vectors, read_embeddings
 from samevoice.errors import UserError
-from samevoice.manifest import read_manifest, shuffled
+from samevoice.manifest import read_manifest
 from samevoice.report.study import StudyResults, publish
 from samevoice.scoring.projection import language_directions, write_directions
 from samevoice.settings import StudySettings
@@ -33,68 +35,77 @@ def cltm_from_runs(runs: Path, out: Path, families: dict[str, str]) -> None:
     publish(StudyResults(runs.stem, cltm=transfer_matrix(gains, families)), out, "cltm")
 
 
-def analyse_model(
-    analysis: str,
-    manifest: Path,
-    source: Path | Callable[[pl.DataFrame], Embeddings],
-    pivot: str,
-    out: Path,
-    limits: StudySettings,
-    title: str,
-) -> None:
-    """`bilingual` or `shift`, on a file of embeddings or on a function that embeds clips."""
-    columns = ("spk_id", "language") if isinstance(source, Path) else ("wav", "spk_id", "language")
-    distances = read_distances(limits.language_distances)
-    clips = read_manifest(manifest, columns)
-    if not isinstance(source, Path):
+@dataclass(frozen=True)
+class Pair:
+    """The bilinguals of the pivot and `language`. Trials use the rows `balanced`, the shift all.
+
+    `models` gives one model's vectors at a time, since all of a study's can fill gigabytes.
+    """
+
+    language: str
+    clips: pl.DataFrame
+    balanced: Rows
+    models: Callable[[], Iterable[Vectors]]
+    distance: float | None
+    seed: int = 0
+
+    def analyse(self, analyses: tuple[str, ...], results: StudyResults, folder: Path) -> None:
+        """Add this language to `results`."""
+        tested = self.clips[self.balanced]
+        verification = evaluate_pair(tested, self._tested_vectors(), self.seed)
+        if "bilingual" in analyses:
+            remedies = compensate_pair(tested, self._tested_vectors(), self.seed)
+            results.bilingual[self.language] = verification | {"compensation": remedies}
+            name = f"trials-{safe_name(results.pivot)}-{safe_name(self.language)}.txt"
+            write_trials(folder / "lists" / name, cross_language_trials(tested, self.seed))
+        if "shift" in analyses:
+            degradation = verification["degradation"]
+            beside = {key: degradation[key] for key in ("eer_change", "eer_change_interval")}
+            shift = measure_shift(self.clips, results.pivot, self.models(), self.seed)
+            results.shift[self.language] = shift | beside | {"distance": self.distance}
+
+    def _tested_vectors(self) -> Iterable[Vectors]:
+        return (vectors[self.balanced] for vectors in self.models())
+
+
+@dataclass(frozen=True)
+class SingleModelAnalysis:
+    """`name` is `bilingual` or `shift`."""
+
+    name: str
+    manifest: Path
+    settings: StudySettings
+    out: Path
+
+    def of_model(self, embed: Callable[[pl.DataFrame], Embeddings], title: str) -> None:
+        clips = read_manifest(self.manifest, ("wav", "spk_id", "language"))
         turn = pl.int_range(pl.len()).over("spk_id", "language")
-        clips = shuffled(clips, "ID").filter(turn < MOST_CLIPS_TO_EMBED).sort("wav", "ID")
-    bilinguals = Bilinguals.find(
-        clips, pivot, limits.min_bilingual_speakers, limits.min_bilingual_clips
-    )
-    bilinguals.require_any()
-    used = pl.concat(bilinguals.clips.values()).unique("ID", maintain_order=True)
-    if isinstance(source, Path):
-        given = read_embeddings(source)
-        embeddings = Embeddings(used, given.vectors[find_rows(used["ID"], given.ids, str(source))])
-    else:
-        embeddings = source(used)
+        some = shuffled(clips, "ID").filter(turn < MOST_CLIPS_TO_EMBED).sort("ID")
+        self._run(some, embed, title)
 
-    results = StudyResults(title, pivot, left_out=bilinguals.left_out)
-    for pair, theirs in bilinguals.clips.items():
-        vectors = embeddings.vectors[find_rows(theirs["ID"], embeddings.ids, title)]
-        balanced = find_rows(
-            bilinguals.balanced(pair, MOST_CLIPS_IN_TRIALS, 0)["ID"], theirs["ID"], title
-        )
-        analyse_pair(
-            results, (analysis,), pair, theirs, balanced, [vectors].copy, distances, out, 0
-        )
-    if analysis == "bilingual":
-        write_directions(out / "projection.npz", language_directions(embeddings))
-    publish(results, out, analysis)
+    def of_embeddings(self, path: Path) -> None:
+        def look_up(clips: pl.DataFrame) -> Embeddings:
+            given = read_embeddings(path)
+            return replace(given.take(find_rows(clips["ID"], given.ids, str(path))), clips=clips)
 
+        self._run(read_manifest(self.manifest, ("spk_id", "language")), look_up, path.name)
 
-def analyse_pair(
-    results: StudyResults,
-    analyses: tuple[str, ...],
-    pair: str,
-    clips: pl.DataFrame,
-    balanced: Rows,
-    models: Callable[[], Iterable[Vectors]],
-    distances: dict[str, float],
-    folder: Path,
-    seed: int,
-) -> None:
-    """Add one language to `results`. Trials use the rows `balanced`, and the shift uses all."""
-    tested = clips[balanced]
-    verification = evaluate_pair(tested, (vectors[balanced] for vectors in models()), seed)
-    if "bilingual" in analyses:
-        remedies = compensate_pair(tested, (vectors[balanced] for vectors in models()), seed)
-        results.bilingual[pair] = verification | {"compensation": remedies}
-        name = f"trials-{safe_name(results.pivot)}-{safe_name(pair)}.txt"
-        write_trials(folder / "lists" / name, cross_language_trials(tested, seed))
-    if "shift" in analyses:
-        degradation = verification["degradation"]
-        beside = {key: degradation[key] for key in ("eer_change", "eer_change_interval")}
-        shift = measure_shift(clips, results.pivot, models(), seed)
-        results.shift[pair] = shift | beside | {"distance": distances.get(pair)}
+    def _run(
+        self, clips: pl.DataFrame, embed: Callable[[pl.DataFrame], Embeddings], title: str
+    ) -> None:
+        distances = read_distances(self.settings.language_distances)
+        bilinguals = Bilinguals.find(clips, str(self.settings.pivot), self.settings)
+        bilinguals.require_any()
+        embeddings = embed(pl.concat(bilinguals.clips.values()).unique("ID", maintain_order=True))
+
+        results = StudyResults(title, bilinguals.pivot, left_out=bilinguals.left_out)
+        for language, theirs in bilinguals.clips.items():
+            models = [embeddings.vectors[find_rows(theirs["ID"], embeddings.ids, title)]]
+            tested = bilinguals.balanced(language, MOST_CLIPS_IN_TRIALS, seed=0)
+            balanced = find_rows(tested["ID"], theirs["ID"], title)
+            pair = Pair(language, theirs, balanced, models.copy, distances.get(language))
+            pair.analyse((self.name,), results, self.out)
+        if self.name == "bilingual":
+            directions = language_directions(embeddings)
+            write_directions(self.out / "projection.npz", directions, embeddings.model)
+        publish(results, self.out, self.name)

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import polars as pl
 
-from samevoice.audio import read_compressed
 from samevoice.augment import Codec
 from samevoice.corpora.sounds import FOLDER_KEYS, RESPONSES, read_sounds, sounds_folder
-from samevoice.manifest import lottery, name_hashes
+from samevoice.draws import lottery, name_hashes
+from samevoice.encoding import read_compressed
 from samevoice.packing import PLACE, PackedAudio, pack
 from samevoice.settings import Settings
 from samevoice.training.batches import TrainingData, augmentations_of
@@ -36,18 +36,15 @@ def pack_sounds(
     parts = [pl.DataFrame(schema=columns)]
     for kind, clips in listed.items():
         packed = pack(clips, packed_folder / "sounds", is_response=kind == RESPONSES)
-        usable = without_rejected(
-            packed, listing.with_stem(f"{listing.stem}-{kind}"), max_rejected_share
-        )
+        own_listing = listing.with_stem(f"{listing.stem}-{kind}")
+        usable = without_rejected(packed, own_listing, max_rejected_share)
         parts.append(usable.with_columns(kind=pl.lit(kind)).select(*columns))
     return pl.concat(parts)
 
 
 def codec_share(stages: Sequence[Settings]) -> float:
-    codecs = [
-        each for stage in stages for each in augmentations_of(stage) if isinstance(each, Codec)
-    ]
-    return max((codec.share for codec in codecs), default=0.0)
+    drawn = [each for stage in stages for each in augmentations_of(stage)]
+    return max((each.share for each in drawn if isinstance(each, Codec)), default=0.0)
 
 
 def with_coded_copies(clips: pl.DataFrame, share: float, packed_folder: Path) -> pl.DataFrame:

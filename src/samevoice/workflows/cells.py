@@ -8,17 +8,19 @@ import numpy as np
 import polars as pl
 
 from samevoice.crosslingual.design import Cell, Design, EvalSet
-from samevoice.embeddings import Embeddings, Vectors, read_embeddings, write_embeddings
+from samevoice.draws import draw_trials
+from samevoice.embeddings import Vectors, read_embeddings, write_embeddings
 from samevoice.hardware import choose_hardware
 from samevoice.inference.embedder import Embedder
-from samevoice.packing import PackedAudio, content_fingerprint
+from samevoice.packing import content_fingerprint
 from samevoice.scoring import Roc
 from samevoice.scoring.cosine import cosine_scores
 from samevoice.settings import EmbeddingSettings, Settings, TrainingSettings
 from samevoice.storage import fingerprint, write_record
 from samevoice.tables import write_parquet
-from samevoice.training.fit import check_recipe, fit
-from samevoice.trials import Rows, draw_trials
+from samevoice.training.assembly import check_recipe
+from samevoice.training.fit import fit
+from samevoice.trials import Rows
 from samevoice.weights import weights_fingerprint
 from samevoice.workflows import augmentation_data
 from samevoice.workflows.experiment import Experiment
@@ -58,9 +60,8 @@ class CellTask:
             earlier.unlink()
         write_record(self.folder / "cell.json", self.cell._asdict() | model.about)
         for name, rows in self.tests.items():
-            audio = PackedAudio(clips[rows], self.packed_folder / "speech")
-            vectors = Embedder(model, hardware).embed_packed(audio)
-            write_embeddings(self.folder / name, Embeddings(clips[rows], vectors))
+            embeddings = Embedder(model, hardware).embed_packed(clips[rows], self.packed_folder)
+            write_embeddings(self.folder / name, embeddings)
 
 
 @functools.lru_cache(maxsize=1)
@@ -122,9 +123,8 @@ class Cells:
         for cell in cells:
             wanted = {self.files[test]: tests[test] for test in self.design.tests_of(cell)}
             rows = self._rows(self.design.training_clips(cell))
-            tasks.append(
-                CellTask(cell, self.folder(cell), stages, self.inputs, packed_folder, rows, wanted)
-            )
+            folder = self.folder(cell)
+            tasks.append(CellTask(cell, folder, stages, self.inputs, packed_folder, rows, wanted))
         run_tasks(tasks, self.design.settings, self.experiment.folder)
 
     def _rows(self, clips: pl.DataFrame) -> Rows:
@@ -145,6 +145,5 @@ class Cells:
                 for donor in (None, *languages):
                     roc = self.roc(self.design.cell(run, target, donor), EvalSet(target, pair))
                     rows.append((*run, target, donor, roc.auc, roc.eer))
-        return pl.DataFrame(
-            rows, ["sampling", "seed", "target", "donor", "auc", "eer"], orient="row"
-        )
+        columns = ["sampling", "seed", "target", "donor", "auc", "eer"]
+        return pl.DataFrame(rows, columns, orient="row")

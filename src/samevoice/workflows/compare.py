@@ -16,11 +16,12 @@ from samevoice.scoring.bootstrap import excludes_zero
 from samevoice.scoring.seeds import SeededSystem
 from samevoice.storage import locked, write_text
 from samevoice.tables import write_table
-from samevoice.training.fit import check_recipe
-from samevoice.trials import find_rows, read_trials
+from samevoice.training.assembly import check_recipe
+from samevoice.trials import Trials, read_trials
 from samevoice.workflows.experiment import Experiment
 from samevoice.workflows.jobs import run_tasks
 from samevoice.workflows.run_data import RunData
+from samevoice.workflows.run_embeddings import embeddings_path
 from samevoice.workflows.train import train
 
 logger = logging.getLogger(__name__)
@@ -58,12 +59,13 @@ def compare(configs: Sequence[Config], seeds: int, out: Path) -> None:
         # Done here, preparing shares the packed audio and refuses runs whose settings have changed.
         for task in tasks:
             train(task.config, stop_stage="prepare")
-        if len({_first_trials_file(task.folder).read_bytes() for task in tasks}) > 1:
-            raise UserError(
-                "The recipes are tested on different trials, so they cannot be compared."
-            )
+        prepared = [RunData.read(task.folder) for task in tasks]
+        lists = [data.trials_path(data.list_names[0]) for data in prepared]
+        if len({path.read_bytes() for path in lists}) > 1:
+            raise UserError("The recipes are tested on different trials, and cannot be compared.")
         run_tasks(tasks, configs[0].settings, out)
-        table = _table({name: _system(runs) for name, runs in systems.items()}, parameters)
+        trials = read_trials(lists[0])
+        table = _table({name: _system(runs, trials) for name, runs in systems.items()}, parameters)
         write_table(out / "comparison.csv", table)
         text = _as_text(table, seeds, Experiment.of(configs[0]).is_synthetic)
         write_text(out / "comparison.md", text)
@@ -74,40 +76,28 @@ def _task(config: Config, offset: int, out: Path) -> RunTask:
     seed = config.settings.seed + offset
     folder = out / config.name / str(seed)
     packed = config.settings.packed_folder or str(out / "packed")
-    run = config.override(
-        {"seed": seed, "output_folder": str(folder), "packed_folder": packed}, "compare"
-    )
-    Experiment.of(run)
-    return RunTask(run, folder)
+    changes = {"seed": seed, "output_folder": str(folder), "packed_folder": packed}
+    run = config.override(changes, "compare")
+    # Going through `Experiment` refuses a folder inside a corpus before anything is written.
+    return RunTask(run, Experiment.of(run).folder)
 
 
-def _first_trials_file(folder: Path) -> Path:
-    data = RunData.read(folder)
-    return data.folder / "trials" / f"{next(iter(data.record['trials']))}.txt"
-
-
-def _system(runs: list[RunTask]) -> SeededSystem:
-    trials = read_trials(_first_trials_file(runs[0].folder))
-    each = [read_embeddings(run.folder / "embeddings" / "test.npz") for run in runs]
-    names = each[0].clips["spk_id"].gather(find_rows(trials.ids, each[0].ids, runs[0].name))
+def _system(runs: list[RunTask], trials: Trials) -> SeededSystem:
+    each = [read_embeddings(embeddings_path(run.folder, "test")) for run in runs]
     scores = [score_ladder(trials, embeddings)["cosine"] for embeddings in each]
-    return SeededSystem.of(scores, trials.is_target, Speakers.of(trials, names))
+    return SeededSystem.of(scores, trials.is_target, Speakers.among(trials, each[0].clips))
 
 
 def _table(systems: dict[str, SeededSystem], parameters: dict[str, int]) -> pl.DataFrame:
     reference, rows = next(iter(systems.values())), []
     for name, system in systems.items():
         row = {"system": name, "parameters": parameters[name], "eer": system.eers.mean()}
-        row |= dict(zip(("lower", "upper"), system.interval() or (None, None), strict=True))
+        row["lower"], row["upper"] = system.interval() or (None, None)
         if system is not reference:
             bounds = system.interval(reference)
-            row |= {
-                "difference": system.eers.mean() - reference.eers.mean(),
-                "differs": excludes_zero(bounds),
-            }
-            row |= dict(
-                zip(("difference_lower", "difference_upper"), bounds or (None, None), strict=True)
-            )
+            row["difference"] = system.eers.mean() - reference.eers.mean()
+            row["differs"] = excludes_zero(bounds)
+            row["difference_lower"], row["difference_upper"] = bounds or (None, None)
         rows.append(row)
     return pl.DataFrame(rows, infer_schema_length=None)
 
@@ -119,16 +109,10 @@ def _as_text(table: pl.DataFrame, seeds: int, is_synthetic: bool) -> str:
         versus = ["", ""]
         if index:
             bounds = row["difference_lower"], row["difference_upper"]
-            versus = [
-                with_interval(row["difference"], bounds, "+.2%"),
-                "yes" if row["differs"] else "no",
-            ]
+            difference = with_interval(row["difference"], bounds, "+.2%")
+            versus = [difference, "yes" if row["differs"] else "no"]
         rows.append([row["system"], f"{row['parameters'] / 1e6:.2f}M", eer, *versus])
-    covered = (
-        f"test speakers and the spread over {seeds} seeds"
-        if seeds > 1
-        else "test speakers, for one seed"
-    )
+    seeding = f" and the spread over {seeds} seeds" if seeds > 1 else ", for one seed"
     data = " The data is synthetic." * is_synthetic
-    note = f"The 95% intervals cover {covered}; differences are paired.{data}"
+    note = f"The 95% intervals cover test speakers{seeding}; differences are paired.{data}"
     return f"{markdown_table(rows)}\n\n{note}\n"

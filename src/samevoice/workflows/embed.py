@@ -7,7 +7,8 @@ from typing import Any
 
 import polars as pl
 
-from samevoice.audio import find_audio, read_audio
+from samevoice.audio import read_audio
+from samevoice.corpora.files import find_audio
 from samevoice.embeddings import Embeddings, unit, write_embeddings
 from samevoice.errors import UserError
 from samevoice.hardware import choose_hardware
@@ -23,10 +24,11 @@ def load_embedder(
     model: str | Path, device: str = "auto", precision: str = "auto", batch_size: int | None = None
 ) -> Embedder:
     """`model` may also be an ONNX file in an exported folder."""
-    hardware, path = choose_hardware(device, precision), Path(model).expanduser()
-    if path.suffix == ".onnx" and path.is_file():
-        return Embedder(with_graph(load_model(path.parent), path), hardware, batch_size)
-    return Embedder(load_model(model), hardware, batch_size)
+    path = Path(model).expanduser()
+    is_graph = path.suffix == ".onnx" and path.is_file()
+    loaded = with_graph(load_model(path.parent), path) if is_graph else load_model(model)
+    # The hardware is set up last, since loading a model may import SpeechBrain, which alters it.
+    return Embedder(loaded, choose_hardware(device, precision), batch_size)
 
 
 def embed(model: str | Path, audio: Sequence[Path], out: Path, **options: Any) -> Embeddings:
@@ -37,9 +39,7 @@ def embed(model: str | Path, audio: Sequence[Path], out: Path, **options: Any) -
     out.parent.mkdir(parents=True, exist_ok=True)
     embeddings = load_embedder(model, **options).embed_files(clips)
     write_embeddings(out, embeddings)
-    logger.info(
-        "%s: %s embeddings of size %d.", out, f"{len(clips):,}", embeddings.vectors.shape[1]
-    )
+    logger.info("%s: %d embeddings of size %d.", out, *embeddings.vectors.shape)
     return embeddings
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from samevoice.config import Config
 from samevoice.errors import UserError
 from samevoice.settings import Settings, checked
-from samevoice.storage import locked, refuse_inside
+from samevoice.storage import locked, refuse_inside, write_text
 
 logger = logging.getLogger(__name__)
 
@@ -69,23 +69,21 @@ class Experiment:
                 logging.getLogger("samevoice").removeHandler(handler)
                 handler.close()
 
+    def save_config(self) -> None:
+        write_text(self.folder / "hyperparams.yaml", self.config.flattened())
+
     def with_data(self) -> "Experiment":
         """For a demo, synthesise the corpus and point the settings at it."""
         if not self.is_demo:
             return self
         from samevoice.corpora.synthetic import DEFAULT_LANGUAGES, SyntheticCorpus
 
-        shortened = ", ".join(
-            f"{key}={self.config.values[key]}" for key in self.settings.demo_settings
-        )
+        shortened = ", ".join(f"{k}={self.config.values[k]}" for k in self.settings.demo_settings)
         logger.warning(DEMO_BANNER, f"Demo settings: {shortened or 'none'}.")
         place = self.config.place("synthetic_corpus")
         corpus = checked(SyntheticCorpus, self.settings.synthetic_corpus, lambda _: place)
-        pivot = self.settings.pivot
-        languages = sorted(
-            self.settings.languages or DEFAULT_LANGUAGES, key=lambda name: name != pivot
-        )
-        made = corpus.write(self.folder, languages)
+        languages, pivot = self.settings.languages or DEFAULT_LANGUAGES, self.settings.pivot
+        made = corpus.write(self.folder, sorted(languages, key=lambda name: name != pivot))
         places = {
             "corpus": "csv",
             "data_folder": str(made / "speech"),

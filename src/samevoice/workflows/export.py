@@ -3,31 +3,25 @@
 import json
 import logging
 import shutil
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from samevoice.descriptions import dump
-from samevoice.embeddings import Vectors
 from samevoice.errors import UserError
 from samevoice.hardware import choose_hardware
 from samevoice.inference import onnx
-from samevoice.inference.embedder import Embedder
 from samevoice.inference.loading import load_model
 from samevoice.inference.model import RECORD, Model
 from samevoice.inference.pretrained import speechbrain_hparams
-from samevoice.manifest import read_manifest
-from samevoice.packing import PackedAudio
 from samevoice.report.page import write_page
 from samevoice.report.text import with_interval
-from samevoice.scoring import Roc, Speakers, compare
-from samevoice.scoring.cosine import cosine_scores
+from samevoice.scoring import Roc, compare
 from samevoice.scoring.projection import read_directions
 from samevoice.storage import write_text
-from samevoice.trials import Scores, Trials, draw_trials
+from samevoice.workflows.held_out import HeldOut
 from samevoice.workflows.run_data import RunData
 
 logger = logging.getLogger(__name__)
@@ -53,9 +47,10 @@ def export(
     model = replace(model, about=_without_paths(model.about))
     if (run_folder / "metrics.json").is_file():
         model.about["results"] = json.loads((run_folder / "metrics.json").read_text("utf-8"))
-    held_out = _HeldOut.find(run_folder, manifest) if projection or with_int8 else None
+    held_out = _find_held_out(run_folder, manifest) if projection or with_int8 else None
     if projection is not None:
-        model = _with_projection(model, projection, held_out)
+        model = _with_projection(model, projection)
+        model = model if held_out is None else held_out.with_threshold(model)
 
     partial = out.resolve().with_name(f".partial-{out.resolve().name}")
     shutil.rmtree(partial, ignore_errors=True)
@@ -81,64 +76,37 @@ def _without_paths(value: Any) -> Any:
     return Path(value).name if isinstance(value, str) and value.startswith(("/", "~")) else value
 
 
-@dataclass(frozen=True)
-class _HeldOut:
-    trials: Trials
-    speakers: Speakers
-    embed: Callable[[Embedder], Vectors]
-
-    @classmethod
-    def find(cls, run_folder: Path, manifest: Path | None) -> "_HeldOut | None":
-        if manifest is not None:
-            clips = read_manifest(manifest)
-
-            def embed(embedder: Embedder) -> Vectors:
-                return embedder.embed_files(clips).vectors
-
-        elif (run_folder / "data").is_dir() and (run_folder / "model" / RECORD).is_file():
-            data = RunData.read(run_folder)
-            clips, packed = data.table("valid"), run_folder / "packed"
-            packed = packed if packed.is_dir() else Path(data.record["packed_folder"])
-            if clips.is_empty() or not packed.is_dir():
-                return None
-
-            def embed(embedder: Embedder) -> Vectors:
-                return embedder.embed_packed(PackedAudio(clips, packed / "speech"), "Validation")
-
-        else:
-            return None
-        trials = draw_trials(clips, seed=0)
-        return cls(trials, Speakers.of(trials, clips["spk_id"]), embed)
-
-    def scores(self, model: Model) -> Scores:
-        return cosine_scores(
-            self.embed(Embedder(model, choose_hardware(precision="fp32"))), self.trials
-        )
+def _find_held_out(run_folder: Path, manifest: Path | None) -> HeldOut | None:
+    hardware = choose_hardware(precision="fp32")
+    if manifest is not None:
+        return HeldOut.of_manifest(manifest, hardware)
+    if not ((run_folder / "data").is_dir() and (run_folder / "model" / RECORD).is_file()):
+        return None
+    data = RunData.read(run_folder)
+    places = (run_folder / "packed", Path(data.record["packed_folder"]))
+    packed = next((place for place in places if place.is_dir()), None)
+    return None if packed is None else HeldOut.of_run(data, packed, hardware)
 
 
-def _with_projection(model: Model, path: Path, held_out: _HeldOut | None) -> Model:
-    directions, encoder = read_directions(path), model.encoder
+def _with_projection(model: Model, path: Path) -> Model:
+    (directions, fitted_on), encoder = read_directions(path), model.encoder
     if not len(directions):
         raise UserError(f"{path} holds no directions: no language shift was significant.")
-    if encoder.language_directions is not None or directions.shape[1] != encoder.embedding_size():
-        raise UserError(f"{path} was not fitted on this model. Run `samevoice bilingual` with it.")
+    if encoder.language_directions is not None:
+        raise UserError("The model already has a projection. Export from the one without it.")
+    if fitted_on != model.fingerprint():
+        raise UserError(
+            f"{path} is not known to be fitted on this model. Run `samevoice bilingual` with it "
+            "as --model, or on its embeddings from `samevoice embed`."
+        )
     encoder.language_directions = torch.from_numpy(directions)
     network = model.network | {"projected_out": len(directions)}
+    about = model.about | {"projected": len(directions)}
     # Projection moves every score, so the old threshold no longer holds.
-    model = replace(
-        model, network=network, threshold=None, about=model.about | {"projected": len(directions)}
-    )
-    if held_out is None:
-        return model
-    model.about["threshold_source"] = (
-        f"equal error rates on {held_out.speakers.count} held-out speakers"
-    )
-    return replace(
-        model, threshold=Roc.of(held_out.scores(model), held_out.trials.is_target).eer_threshold
-    )
+    return replace(model, network=network, threshold=None, about=about)
 
 
-def _measure_int8(model: Model, graph: Path, held_out: _HeldOut | None) -> None:
+def _measure_int8(model: Model, graph: Path, held_out: HeldOut | None) -> None:
     if held_out is None:
         logger.warning("int8's change in EER is not measured. Give held-out clips as --manifest.")
         return

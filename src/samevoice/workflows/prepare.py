@@ -7,13 +7,13 @@ from pathlib import Path
 import polars as pl
 from tqdm import tqdm
 
+from samevoice import MAX_REJECTED_SHARE
 from samevoice.audio import SAMPLE_RATE, measure_clips
 from samevoice.corpora import read_corpus
 from samevoice.errors import UserError
 from samevoice.manifest import recordings, write_manifest
 from samevoice.packing import PLACE, pack
 from samevoice.parallel import in_parallel
-from samevoice.settings import DataSettings
 from samevoice.storage import refuse_inside
 from samevoice.tables import write_table
 
@@ -25,7 +25,7 @@ def prepare(
     folder: Path,
     out: Path,
     packed_folder: Path | None = None,
-    max_rejected_share: float = DataSettings().max_rejected_share,
+    max_rejected_share: float = MAX_REJECTED_SHARE,
 ) -> None:
     """Write `manifest.csv` and `rejected.csv`. With `packed_folder`, keep the decoded audio."""
     for output in filter(None, (out, packed_folder)):
@@ -60,9 +60,8 @@ def without_rejected(clips: pl.DataFrame, listing: Path, max_share: float) -> pl
             f"{rejected['wav'][0]}: {rejected['reason'][0]}. They are listed in {listing}."
         )
         if len(rejected) > max_share * len(clips) or len(rejected) == len(clips):
-            raise UserError(
-                f"{summary} Mend them, or raise --max_rejected_share above {max_share}."
-            )
+            cure = f"Mend them, or raise --max_rejected_share above {max_share}."
+            raise UserError(f"{summary} {cure}")
         logger.warning(summary)
     return clips.filter(pl.col("reason").is_null())
 

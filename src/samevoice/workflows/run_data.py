@@ -1,4 +1,4 @@
-"""The prepare stage of a training run: split the corpus, pack it, and fix the trials."""
+"""The prepare stage of a run: split the corpus, pack it, and fix the trials."""
 
 import logging
 from dataclasses import dataclass, replace
@@ -10,14 +10,14 @@ import polars as pl
 from samevoice.corpora import read_corpus
 from samevoice.corpora.split import split_corpus
 from samevoice.descriptions import differences
+from samevoice.draws import draw_trials
 from samevoice.errors import UserError
 from samevoice.manifest import write_manifest
 from samevoice.packing import PLACE, content_fingerprint, pack
-from samevoice.scoring.roc import require_both_classes
 from samevoice.settings import DataSettings
 from samevoice.storage import read_record, write_record
 from samevoice.tables import write_parquet
-from samevoice.trials import Trials, draw_trials, find_rows, read_trials, write_trials
+from samevoice.trials import Trials, find_rows, read_trials, write_trials
 from samevoice.workflows import augmentation_data
 from samevoice.workflows.experiment import Experiment
 from samevoice.workflows.prepare import counts, describe, without_rejected
@@ -49,9 +49,15 @@ class RunData:
         has_speakers = self.record["counts"]["valid"]["speakers"] > 0
         return read_trials(self.folder / "valid_trials.txt") if has_speakers else None
 
-    def test_trials(self) -> dict[str, Trials]:
-        names = self.record["trials"]
-        return {name: read_trials(self.folder / "trials" / f"{name}.txt") for name in names}
+    @property
+    def list_names(self) -> list[str]:
+        return list(self.record["trials"])
+
+    def trials_path(self, name: str) -> Path:
+        return self.folder / "trials" / f"{name}.txt"
+
+    def test_trials(self, name: str) -> Trials:
+        return read_trials(self.trials_path(name))
 
     def check_settings(self, experiment: Experiment) -> None:
         if changed := list(differences(self.record["settings"], _data_settings(experiment))):
@@ -75,26 +81,19 @@ def _data_settings(experiment: Experiment) -> dict[str, Any]:
 
 def prepare_run(experiment: Experiment, trained_on: dict[str, str] | None) -> None:
     """`trained_on` has the fingerprints of the data that training has begun on, if it has."""
-    settings, stages, folder = (
-        experiment.settings,
-        experiment.config.stages,
-        experiment.folder / "data",
-    )
+    settings, stages = experiment.settings, experiment.config.stages
+    folder, packed_folder = experiment.folder / "data", experiment.packed_folder
     corpus = read_corpus(settings.corpus, experiment.data_folder, settings.languages)
     listed_sounds = augmentation_data.list_sounds(stages)
     paths = _named(settings.verification_file) or corpus.trial_lists
-    lists = {name: read_trials(path) for name, path in paths.items()}
+    lists = {name: read_trials(path).checked(path) for name, path in paths.items()}
     in_corpus = {name: _with_corpus_ids(lists[name], corpus.clips, paths[name]) for name in lists}
 
-    clips = pack(
-        split_corpus(corpus.clips, in_corpus, settings), experiment.packed_folder / "speech"
-    )
+    clips = pack(split_corpus(corpus.clips, in_corpus, settings), packed_folder / "speech")
     limit, rejected = settings.max_rejected_share, folder / "rejected.csv"
     clips = without_rejected(clips, rejected, limit)
     tables = {split: clips.filter(pl.col("split") == split).drop("reason") for split in SPLITS}
-    tables["sounds"] = augmentation_data.pack_sounds(
-        listed_sounds, experiment.packed_folder, rejected, limit
-    )
+    tables["sounds"] = augmentation_data.pack_sounds(listed_sounds, packed_folder, rejected, limit)
     fingerprints = {
         "training clips": _stamp(tables["train"], "spk_id", "language"),
         "validation clips": _stamp(tables["valid"], "spk_id", "gender"),
@@ -106,9 +105,7 @@ def prepare_run(experiment: Experiment, trained_on: dict[str, str] | None) -> No
             f"{'; '.join(changed)}. Restore it, or choose another --output_folder."
         )
     share = augmentation_data.codec_share(stages)
-    tables["train"] = augmentation_data.with_coded_copies(
-        tables["train"], share, experiment.packed_folder
-    )
+    tables["train"] = augmentation_data.with_coded_copies(tables["train"], share, packed_folder)
 
     usable = {
         name: _usable(name, lists[name], in_corpus[name], tables["test"], limit) for name in lists
@@ -116,7 +113,7 @@ def prepare_run(experiment: Experiment, trained_on: dict[str, str] | None) -> No
     usable = usable or {"drawn": draw_trials(tables["test"], settings.split_seed)}
     record = {
         "settings": _data_settings(experiment),
-        "packed_folder": str(experiment.packed_folder.resolve()),
+        "packed_folder": str(packed_folder.resolve()),
         "fingerprints": fingerprints,
         "counts": {split: counts(tables[split]) for split in SPLITS},
         "trials": {
@@ -124,15 +121,13 @@ def prepare_run(experiment: Experiment, trained_on: dict[str, str] | None) -> No
             for name, t in usable.items()
         },
     }
-    _write(folder, tables, usable, settings.split_seed, record)
+    _write(RunData(folder, record), tables, usable, settings.split_seed)
 
 
 def _named(paths: list[str]) -> dict[str, Path]:
     named = {Path(path).stem: Path(path).expanduser() for path in paths}
     if len(named) < len(paths):
-        raise UserError(
-            "Results are named after each verification_file, so give them unlike names."
-        )
+        raise UserError("Results are named after each verification_file; give them unlike names.")
     return named
 
 
@@ -141,8 +136,6 @@ def _stamp(clips: pl.DataFrame, *labels: str) -> str:
 
 
 def _with_corpus_ids(trials: Trials, clips: pl.DataFrame, path: Path) -> Trials:
-    if trials.labels is not None:
-        require_both_classes(trials.labels, str(path))
     rows = find_rows(trials.ids, clips["ID"], f"the corpus, though {path} lists them")
     return replace(trials, ids=clips["ID"].gather(rows))
 
@@ -161,13 +154,9 @@ def _usable(
 
 
 def _write(
-    folder: Path,
-    tables: dict[str, pl.DataFrame],
-    lists: dict[str, Trials],
-    seed: int,
-    record: dict[str, Any],
+    data: RunData, tables: dict[str, pl.DataFrame], lists: dict[str, Trials], seed: int
 ) -> None:
-    stamp = folder / "prepared.json"
+    folder, record, stamp = data.folder, data.record, data.folder / "prepared.json"
     if stamp.exists() and read_record(stamp) != record:
         (folder.parent / "metrics.json").unlink(missing_ok=True)
     stamp.unlink(missing_ok=True)
@@ -177,11 +166,9 @@ def _write(
         listed = tables[split].drop(*PLACE, *augmentation_data.CODED_PLACE, strict=False)
         write_manifest(folder / f"{split}.csv", listed)
         logger.info("%s: %s.", title, describe(tables[split]))
-    files = {folder / "trials" / f"{name}.txt": trials for name, trials in lists.items()}
+    files = {data.trials_path(name): trials for name, trials in lists.items()}
     if not tables["valid"].is_empty():
         files[folder / "valid_trials.txt"] = draw_trials(tables["valid"], seed)
     for path, trials in files.items():
-        if trials.labels is not None:
-            require_both_classes(trials.labels, f"With so few usable clips, {path.name}")
-        write_trials(path, trials)
+        write_trials(path, trials.checked(f"With so few usable clips, {path.name}"))
     write_record(stamp, record)

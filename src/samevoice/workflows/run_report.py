@@ -1,8 +1,7 @@
-"""The report stage of a training run."""
+"""The report stage of a run."""
 
 import json
 import logging
-from pathlib import Path
 
 from samevoice.errors import UserError
 from samevoice.inference.model import RECORD
@@ -10,13 +9,9 @@ from samevoice.storage import read_record
 from samevoice.trials import read_scores
 from samevoice.workflows.experiment import Experiment
 from samevoice.workflows.run_data import SPLITS, RunData
+from samevoice.workflows.run_scores import scores_path
 
 logger = logging.getLogger(__name__)
-
-
-def scores_path(run_folder: Path, data: RunData, list_name: str) -> Path:
-    is_first = list_name == next(iter(data.record["trials"]))
-    return run_folder / ("scores.txt" if is_first else f"scores-{list_name}.txt")
 
 
 def write_run_report(experiment: Experiment, data: RunData) -> None:
@@ -29,22 +24,14 @@ def write_run_report(experiment: Experiment, data: RunData) -> None:
     metrics = json.loads((folder / "metrics.json").read_text(encoding="utf-8"))
     about = read_record(folder / "model" / RECORD)["about"]
     lists = []
-    for name, trials in data.test_trials().items():
-        if trials.labels is not None:
-            scores = read_scores(scores_path(folder, data, name))[1]
-            shown = {
-                "name": name,
-                "results": metrics[name],
-                "figure": det_and_scores(scores, trials.labels),
-            }
-            lists.append(shown | data.record["trials"][name])
-    data_rows = [["Part", "Speakers", "Clips", "Hours"]] + [
-        [
-            title,
-            *(f"{data.record['counts'][split][key]:,}" for key in ("speakers", "clips", "hours")),
-        ]
-        for split, title in SPLITS.items()
-    ]
+    for name, sizes in data.record["trials"].items():
+        if (labels := data.test_trials(name).labels) is not None:
+            figure = det_and_scores(read_scores(scores_path(folder, data, name))[1], labels)
+            lists.append({"name": name, "results": metrics[name], "figure": figure, **sizes})
+    data_rows = [["Part", "Speakers", "Clips", "Hours"]]
+    for split, title in SPLITS.items():
+        counts = data.record["counts"][split]
+        data_rows.append([title, *(f"{counts[key]:,}" for key in ("speakers", "clips", "hours"))])
     write_page(
         folder / "report.html",
         "run.html",
@@ -56,8 +43,5 @@ def write_run_report(experiment: Experiment, data: RunData) -> None:
         data_rows=data_rows,
         settings=experiment.config.flattened(),
     )
-    logger.info(
-        "The report is %s%s",
-        folder / "report.html",
-        " (a demo on synthetic data)." * experiment.is_demo,
-    )
+    caveat = " (a demo on synthetic data)." if experiment.is_demo else ""
+    logger.info("The report is %s%s", folder / "report.html", caveat)

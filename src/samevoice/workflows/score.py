@@ -1,25 +1,22 @@
-"""`samevoice score` and `samevoice metrics`, for our embeddings and scores or any toolkit's."""
+"""`samevoice score`, for our embeddings or any toolkit's."""
 
 import logging
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-import polars as pl
-
 from samevoice.embeddings import Embeddings, read_embeddings
 from samevoice.errors import UserError
-from samevoice.labels import read_labels, with_labels
+from samevoice.labels import read_labels, speakers_from_ids, with_labels
+from samevoice.lists import numbered_lines
 from samevoice.report.text import results_table
-from samevoice.scoring import Speakers, compare, evaluate, score_ladder
+from samevoice.scoring import Speakers, evaluate, score_ladder
 from samevoice.scoring.cosine import with_enrolments
 from samevoice.scoring.ladder import CALIBRATED, check_steps
 from samevoice.scoring.metrics import Result
-from samevoice.scoring.roc import require_both_classes
 from samevoice.storage import write_json
-from samevoice.tables import numbered_lines, read_text
-from samevoice.trials import Scores, Trials, find_rows, read_scores, read_trials, write_scores
+from samevoice.tables import read_text
+from samevoice.trials import Scores, Trials, find_rows, read_trials, write_scores
 
 logger = logging.getLogger(__name__)
 
@@ -47,50 +44,36 @@ def score(
         embeddings = read_embeddings(path)
         return replace(embeddings, clips=with_labels(embeddings.clips, labels))
 
-    trials, embeddings = _checked_trials(trials_path), read(embeddings_path)
+    embeddings = read(embeddings_path)
     if enrolment is not None:
         embeddings = with_enrolments(embeddings, _read_enrolment(enrolment))
     development = None
     if dev_trials is not None:
-        listed = _checked_trials(dev_trials)
         source = read(dev_embeddings) if dev_embeddings else embeddings
-        development = (
-            listed,
-            _embeddings_for(listed, source, str(dev_embeddings or embeddings_path)),
-        )
-    used = _embeddings_for(
-        trials, embeddings, f"{embeddings_path}, though {trials_path} lists them"
-    )
+        development = _listed(dev_trials, source, dev_embeddings or embeddings_path)
+    trials, used = _listed(trials_path, embeddings, embeddings_path)
     cohort = read(cohort_path) if cohort_path else None
-    name = trials_path.stem
-    results = score_list(
-        name, trials, used, out / "scores.txt", steps, cohort, top_k, development, p_target
-    )
-    write_json(out / "metrics.json", {name: results})
+    ladder = score_ladder(trials, used, steps, cohort, top_k, development)
+    results = report_ladder(trials_path.stem, trials, used, ladder, out / "scores.txt", p_target)
+    write_json(out / "metrics.json", {trials_path.stem: results})
     return results
 
 
-def score_list(
+def report_ladder(
     name: str,
     trials: Trials,
     embeddings: Embeddings,
+    ladder: dict[str, Scores],
     scores_path: Path,
-    steps: Collection[str],
-    cohort: Embeddings | None,
-    top_k: int,
-    development: tuple[Trials, Embeddings] | None,
     p_target: float,
 ) -> dict[str, Result]:
-    """Climb the ladder, write the last step's scores, and return each step's result."""
-    ladder = score_ladder(trials, embeddings, steps, cohort, top_k, development)
+    """Write the last step's scores, and show and return each step's result."""
     write_scores(scores_path, trials, list(ladder.values())[-1])
     if trials.labels is None:
         logger.info("%s has no labels, so there are scores and no error rates.", name)
         return {}
-    names = embeddings.column("spk_id")
-    speakers = None
-    if names is not None:
-        speakers = Speakers.of(trials, names.gather(find_rows(trials.ids, embeddings.ids, name)))
+    are_known = embeddings.column("spk_id") is not None
+    speakers = Speakers.among(trials, embeddings.clips) if are_known else None
     results = {
         step: evaluate(scores, trials.labels, speakers, p_target, step in CALIBRATED)
         for step, scores in ladder.items()
@@ -99,37 +82,15 @@ def score_list(
     return results
 
 
-def _checked_trials(path: Path) -> Trials:
-    trials = read_trials(path)
-    if trials.labels is not None:
-        require_both_classes(trials.labels, str(path))
-    return trials
-
-
-def _embeddings_for(trials: Trials, embeddings: Embeddings, source: str) -> Embeddings:
-    """A row for each of the trials' ids, with the speakers that the ids reveal if none are set."""
-    used = embeddings.take(find_rows(trials.ids, embeddings.ids, source))
+def _listed(path: Path, embeddings: Embeddings, source: Path) -> tuple[Trials, Embeddings]:
+    """A list and a row for each of its ids, with the speakers that they reveal if none are set."""
+    trials = read_trials(path).checked(path)
+    rows = find_rows(trials.ids, embeddings.ids, f"{source}, though {path} lists them")
+    used = embeddings.take(rows)
     clips = used.clips.with_columns(ID=trials.ids)
     if used.column("spk_id") is None and (names := speakers_from_ids(trials)) is not None:
         clips = clips.with_columns(spk_id=names)
-    return replace(used, clips=clips)
-
-
-def speakers_from_ids(trials: Trials) -> pl.Series | None:
-    """The part of each id that names its speaker, if some part agrees with every label."""
-    for pattern in (
-        r"^([^/]+)/",
-        r"([^/]+)/[^/]+$",
-        r"([^/]+)/[^/]+/[^/]+$",
-        r"([^/-]+)[^/]*$",
-        r"([^/_]+)[^/]*$",
-    ):
-        names = trials.ids.str.extract(pattern)
-        if trials.labels is None or names.has_nulls():
-            continue
-        if not Speakers.of(trials, names).contradictions(trials.labels):
-            return names
-    return None
+    return trials, replace(used, clips=clips)
 
 
 def _read_enrolment(path: Path) -> dict[str, list[str]]:
@@ -143,48 +104,3 @@ def _read_enrolment(path: Path) -> dict[str, list[str]]:
     if not models:
         raise UserError(f"{path} is empty; expected 'model clip [clip ...]' on each line.")
     return models
-
-
-def metrics(
-    scores_path: Path,
-    trials_path: Path | None = None,
-    against: Path | None = None,
-    manifests: Sequence[Path] = (),
-    p_target: float = 0.01,
-    calibrated: bool = False,
-) -> Result:
-    """The result object for a score file. `against` adds a paired comparison with another."""
-    trials, scores = read_scores(scores_path)
-    if trials_path is not None:
-        scored, trials = trials, _checked_trials(trials_path)
-        scores = _in_trial_order(trials, scored, scores, scores_path)
-    if trials.labels is None:
-        raise UserError(f"{trials_path or scores_path} has no labels. Give --trials with labels.")
-    known = with_labels(trials.ids.to_frame(), read_labels(manifests), required=bool(manifests))
-    names = known["spk_id"] if manifests else speakers_from_ids(trials)
-    speakers = None if names is None else Speakers.of(trials, names)
-    result = evaluate(scores, trials.labels, speakers, p_target, calibrated)
-    if against is not None:
-        if speakers is None:
-            raise UserError("A comparison resamples speakers. Name them with --manifest.")
-        other = _in_trial_order(trials, *read_scores(against), against)
-        result["comparison"] = compare(scores, other, trials.labels, speakers)
-    return result
-
-
-def _in_trial_order(trials: Trials, scored: Trials, scores: Scores, path: Path) -> Scores:
-    rows, size = find_rows(trials.ids, scored.ids, str(path)).astype(np.int64), len(scored.ids)
-    wanted = rows[trials.enrol] * size + rows[trials.test]
-    given = scored.enrol.astype(np.int64) * size + scored.test
-    if np.array_equal(wanted, given):
-        return scores
-    order = np.argsort(given, kind="stable")
-    given, scores = given[order], scores[order]
-    if (clashes := np.flatnonzero((np.diff(given) == 0) & (np.diff(scores) != 0))).size:
-        pair = " ".join(scored.ids.gather([*divmod(int(given[clashes[0]]), size)]))
-        raise UserError(f"{path} gives two different scores for the trial '{pair}'.")
-    places = np.searchsorted(given, wanted).clip(max=len(given) - 1)
-    if (missing := np.flatnonzero(given[places] != wanted)).size:
-        pair = " ".join(trials.ids.gather([trials.enrol[missing[0]], trials.test[missing[0]]]))
-        raise UserError(f"{path} has no score for {len(missing):,} trials, such as '{pair}'.")
-    return scores[places]

@@ -14,11 +14,9 @@ from samevoice.crosslingual.distances import read_distances
 from samevoice.crosslingual.learning_curve import choose_interval
 from samevoice.embeddings import Vectors
 from samevoice.report.study import StudyResults, publish
-from samevoice.report.text import number
-from samevoice.storage import write_text
 from samevoice.tables import write_table
 from samevoice.workflows import ANALYSES, study_plan
-from samevoice.workflows.analyses import analyse_pair
+from samevoice.workflows.analyses import Pair
 from samevoice.workflows.augmentation_data import sound_folders
 from samevoice.workflows.cells import Cells, recipe_fingerprint
 from samevoice.workflows.experiment import Experiment
@@ -47,14 +45,14 @@ def study(config: Config, analyses: tuple[str, ...] = ANALYSES, dry_run: bool = 
         study_plan.save_lists(design, experiment.folder / "lists")
         cells = Cells(experiment, design, recipe)
         cells.train(_cells_for(design, analyses))
-        write_text(experiment.folder / "hyperparams.yaml", planned.config.flattened())
+        planned.save_config()
 
         results = StudyResults(
             config.name,
             design.pivot,
             experiment.is_synthetic,
             planned.config.flattened(),
-            _data_rows(design),
+            study_plan.data_rows(design),
             settings.n_clips,
         )
         _analyse(cells, analyses, distances, results)
@@ -63,13 +61,12 @@ def study(config: Config, analyses: tuple[str, ...] = ANALYSES, dry_run: bool = 
 
 
 def _cells_for(design: Design, analyses: tuple[str, ...]) -> list[Cell]:
+    pairs = [[design.pivot, language] for language in design.pairs]
     wanted = {
         "interval": design.curve_cells(),
         "cltm": design.matrix_cells(design.settings.languages),
-        "bilingual": [
-            cell for pair in design.pairs for cell in design.matrix_cells([design.pivot, pair])
-        ],
-        "shift": design.pivot_cells() if design.pairs else [],
+        "bilingual": [cell for pair in pairs for cell in design.matrix_cells(pair)],
+        "shift": design.pivot_cells() if pairs else [],
     }
     return sorted({cell for analysis in analyses for cell in wanted[analysis]})
 
@@ -80,10 +77,8 @@ def _analyse(
     design, folder = cells.design, cells.experiment.folder
     settings, languages = design.settings, design.settings.languages
     if "interval" in analyses:
-        aucs = np.array(
-            [cells.roc(cell, EvalSet(cell.languages[0])).auc for cell in design.curve_cells()]
-        )
-        grid = aucs.reshape(-1, len(languages), len(design.curve_sizes))
+        aucs = [cells.roc(cell, EvalSet(cell.languages[0])).auc for cell in design.curve_cells()]
+        grid = np.array(aucs).reshape(-1, len(languages), len(design.curve_sizes))
         results.interval = choose_interval(languages, design.curve_sizes, grid)
     if "cltm" in analyses:
         runs = cells.runs(languages)
@@ -92,60 +87,22 @@ def _analyse(
     if not {"bilingual", "shift"} & set(analyses):
         return
     results.left_out = design.population.bilinguals.left_out
-    for pair in design.pairs:
-        sides = [EvalSet(design.pivot, pair), EvalSet(pair, pair)]
-        clips = pl.concat(design.test_sets[side] for side in sides)
-
-        def models(sides: list[EvalSet] = sides) -> Iterator[Vectors]:
-            for cell in design.pivot_cells():
-                yield np.vstack([cells.vectors(cell, side) for side in sides])
-
-        analyse_pair(
-            results,
-            analyses,
-            pair,
-            clips,
-            np.arange(len(clips)),
-            models,
-            distances,
-            folder,
-            settings.split_seed,
-        )
+    for language in design.pairs:
+        _pair(cells, language, distances.get(language)).analyse(analyses, results, folder)
         if "bilingual" in analyses:
-            standard, same = (
-                Gains.of(cells.runs([design.pivot, pair], who)) for who in (None, pair)
-            )
-            results.bilingual[pair]["cltm"] = side_by_side(standard, same)
+            both = [design.pivot, language]
+            standard, same = (Gains.of(cells.runs(both, pair)) for pair in (None, language))
+            results.bilingual[language]["cltm"] = side_by_side(standard, same)
 
 
-def _data_rows(design: Design) -> list[list[str]]:
-    size = 2 * design.settings.n_clips
-    rows = [
-        [
-            "Language",
-            "Speakers to train on",
-            "In each 2N list",
-            "Female",
-            "Male",
-            "Shared by two samplings",
-            "Test speakers",
-            "Test clips",
-        ]
-    ]
-    for language, pool in design.population.pools.items():
-        lists = pl.concat(
-            design.lists[sampling, language][:size] for sampling in range(design.settings.samplings)
-        )
-        shares = [len(lists.filter(gender=gender)) / len(lists) for gender in ("female", "male")]
-        overlap, test = design.overlap(language), design.test_sets[EvalSet(language)]
-        rows.append(
-            [
-                language,
-                f"{len(pool.trainable):,}",
-                f"{size // design.settings.clips_per_speaker:,}",
-                *(number(share, ".0%") for share in (*shares, overlap)),
-                f"{test['spk_id'].n_unique():,}",
-                f"{len(test):,}",
-            ]
-        )
-    return rows
+def _pair(cells: Cells, language: str, distance: float | None) -> Pair:
+    """The bilinguals of one language, as each model of the pivot alone hears them."""
+    design = cells.design
+    sides = [EvalSet(design.pivot, language), EvalSet(language, language)]
+    clips, seed = pl.concat(design.test_sets[side] for side in sides), design.settings.split_seed
+
+    def models() -> Iterator[Vectors]:
+        for cell in design.pivot_cells():
+            yield np.vstack([cells.vectors(cell, side) for side in sides])
+
+    return Pair(language, clips, np.arange(len(clips)), models, distance, seed)

@@ -4,24 +4,26 @@ import logging
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 
 from samevoice.audio import SAMPLE_RATE
 from samevoice.corpora import read_corpus
 from samevoice.crosslingual.design import Cell, Design, EvalSet
 from samevoice.descriptions import arguments_of
+from samevoice.draws import draw_trials
 from samevoice.manifest import COLUMNS, FURTHER_COLUMNS, write_manifest
 from samevoice.packing import PLACE, estimate_samples, pack
+from samevoice.report.text import number
 from samevoice.storage import safe_name
 from samevoice.tables import write_table
-from samevoice.trials import draw_trials, write_trials
+from samevoice.trials import write_trials
 from samevoice.workflows.experiment import Experiment
 from samevoice.workflows.prepare import describe, without_rejected
 
 logger = logging.getLogger(__name__)
 
 HUBERT_BASE_SIZE = 768
+PARTS = {0: "D", 1: "D'"}
 
 
 def list_clips(experiment: Experiment) -> pl.DataFrame:
@@ -37,9 +39,8 @@ def with_usable_clips(experiment: Experiment, clips: pl.DataFrame, design: Desig
         packed = pack(design.clips(), experiment.packed_folder / "speech")
         unusable = packed.filter(pl.col("reason").is_not_null())
         tried = pl.concat([packed, *rejected])
-        if unusable.is_empty() or tried["reason"].count() > settings.max_rejected_share * len(
-            tried
-        ):
+        is_too_much = tried["reason"].count() > settings.max_rejected_share * len(tried)
+        if unusable.is_empty() or is_too_much:
             without_rejected(tried, experiment.folder / "rejected.csv", settings.max_rejected_share)
             break
         rejected.append(unusable)
@@ -57,25 +58,13 @@ def with_usable_clips(experiment: Experiment, clips: pl.DataFrame, design: Desig
 
 def save_lists(design: Design, folder: Path) -> None:
     write_manifest(folder / "manifest.csv", design.clips().drop(*PLACE))
-    size = design.settings.n_clips
-    part = (
-        pl.when(pl.col("position") < size)
-        .then(pl.lit("D"))
-        .when(pl.col("position") < 2 * size)
-        .then(pl.lit("D'"))
-    )
-    lists = (
-        listed.with_row_index("position").select(
-            pl.lit(sampling).alias("sampling"),
-            "language",
-            "position",
-            part.alias("part"),
-            "ID",
-            "spk_id",
-        )
+    part = (pl.col("position") // design.settings.n_clips).replace_strict(PARTS, default=None)
+    lists = pl.concat(
+        listed.with_row_index("position").with_columns(sampling=sampling, part=part)
         for (sampling, _), listed in design.lists.items()
     )
-    write_table(folder / "training.csv", pl.concat(lists))
+    columns = ("sampling", "language", "position", "part", "ID", "spk_id")
+    write_table(folder / "training.csv", lists.select(columns))
     for language in design.settings.languages:
         trials = draw_trials(design.test_sets[EvalSet(language)], design.settings.split_seed)
         write_trials(folder / f"trials-{safe_name(language)}.txt", trials)
@@ -87,7 +76,7 @@ def dry_run_summary(design: Design, cells: list[Cell]) -> str:
     trained = sum(cell.size * len(cell.languages) for cell in cells) * settings.number_of_epochs
     embedded = sum(len(design.test_sets[test]) for cell in cells for test in design.tests_of(cell))
     size = arguments_of(settings.embedding_model).get("lin_neurons", HUBERT_BASE_SIZE)
-    audio_gb, embeddings_gb = np.array([hours * 3600 * SAMPLE_RATE * 2, embedded * size * 4]) / 1e9
+    audio_gb, embeddings_gb = hours * 3600 * SAMPLE_RATE * 2 / 1e9, embedded * size * 4 / 1e9
     pairs = ", ".join(f"{design.pivot}-{pair}" for pair in design.pairs) or "none"
     return (
         f"{len(cells):,} cells: {trained:,} training examples and {embedded:,} embeddings.\n"
@@ -96,3 +85,19 @@ def dry_run_summary(design: Design, cells: list[Cell]) -> str:
         f"{embeddings_gb:,.2f} of embeddings if their size is {size}).\n"
         f"Bilingual pairs: {pairs}."
     )
+
+
+def data_rows(design: Design) -> list[list[str]]:
+    """The report's table of who is trained on and who is tested."""
+    settings, size = design.settings, 2 * design.settings.n_clips
+    training = ["Speakers to train on", "In each 2N list", "Female", "Male"]
+    rows = [["Language", *training, "Shared by two samplings", "Test speakers", "Test clips"]]
+    for language, pool in design.population.pools.items():
+        lists = pl.concat(design.lists[each, language][:size] for each in range(settings.samplings))
+        genders = [len(lists.filter(gender=gender)) / len(lists) for gender in ("female", "male")]
+        shares = [number(share, ".0%") for share in (*genders, design.overlap(language))]
+        test = design.test_sets[EvalSet(language)]
+        speakers = [f"{len(pool.trainable):,}", f"{size // settings.clips_per_speaker:,}"]
+        tested = [f"{test['spk_id'].n_unique():,}", f"{len(test):,}"]
+        rows.append([language, *speakers, *shares, *tested])
+    return rows

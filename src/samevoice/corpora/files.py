@@ -1,0 +1,78 @@
+"""Find the recordings and the lists in a folder, without opening any."""
+
+import os
+from pathlib import Path
+
+import polars as pl
+
+from samevoice.errors import UserError
+from samevoice.manifest import under
+
+EXTENSIONS = frozenset(
+    {".aac", ".aif", ".aiff", ".au", ".caf", ".flac", ".g722", ".m4a", ".mp3", ".mp4"}
+    | {".oga", ".ogg", ".opus", ".sph", ".wav", ".webm", ".wma"}
+)
+
+
+def find_audio(folder: Path) -> list[str]:
+    """The audio files below a folder, as sorted relative paths. Hidden ones are passed over."""
+    if not folder.is_dir():
+        raise UserError(f"There is no folder {folder}.")
+    found: list[str] = []
+    for parent, folders, files in os.walk(folder, onerror=_raise, followlinks=True):
+        here = Path(parent)
+        folders[:] = [name for name in folders if name[0] != "." and not _loops(here, name)]
+        prefix = "" if here == folder else f"{here.relative_to(folder).as_posix()}/"
+        found += (
+            prefix + name
+            for name in files
+            if name[0] != "." and name[name.rfind(".") :].lower() in EXTENSIONS
+        )
+    if not found:
+        raise UserError(f"{folder} holds no audio files ({' '.join(sorted(EXTENSIONS))}).")
+    try:
+        "".join(found).encode()
+    except UnicodeEncodeError:
+        odd = next(name for name in found if name != name.encode(errors="replace").decode())
+        raise UserError(f"{folder}: the file name {odd!a} is not UTF-8. Rename it.") from None
+    return sorted(found)
+
+
+def _loops(parent: Path, name: str) -> bool:
+    link = parent / name
+    return link.is_symlink() and parent.resolve().is_relative_to(link.resolve())
+
+
+def _raise(error: OSError) -> None:
+    raise error
+
+
+def audio_tree(folder: Path, depth: int, layout: str) -> pl.DataFrame:
+    """`ID`, the path below `folder`; `wav`; and `parts`, of which each file needs `depth`."""
+    files = pl.DataFrame({"ID": find_audio(folder)})
+    files = files.with_columns(wav=under(folder, pl.col("ID")), parts=pl.col("ID").str.split("/"))
+    shallow = files.filter(pl.col("parts").list.len() < depth)
+    if not shallow.is_empty():
+        raise UserError(
+            f"{shallow['wav'][0]} does not fit the layout {layout}. Move it, or set `corpus` to "
+            "the layout that the folder has: voxceleb, commonvoice, tidyvoice, kaldi, folders, csv."
+        )
+    return files
+
+
+def files_near_top(folder: Path, depth: int = 3) -> list[Path]:
+    """Files in the top levels of a folder, without listing each speaker's recordings."""
+    entries = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
+    found = [path for path in entries if path.is_file()]
+    inner = [path for path in entries if path.is_dir()]
+    if depth > 1 and len(inner) < 100:
+        found += [path for part in inner for path in files_near_top(part, depth - 1)]
+    return found
+
+
+def trial_lists_in(folder: Path) -> dict[str, Path]:
+    """`trials` or `trials.txt`, or the lists in a folder `trials`, as WeSpeaker keeps them."""
+    for name in ("trials", "trials.txt"):
+        if (folder / name).is_file():
+            return {"trials": folder / name}
+    return {path.stem: path for path in sorted(folder.glob("trials/[!.]*.kaldi"))}

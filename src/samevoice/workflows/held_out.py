@@ -1,0 +1,57 @@
+"""Held-out speakers, on whom a model is validated and its threshold is set."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import polars as pl
+
+from samevoice.draws import draw_trials
+from samevoice.hardware import Hardware
+from samevoice.inference.embedder import Embedder
+from samevoice.inference.model import Model
+from samevoice.manifest import read_manifest
+from samevoice.scoring import Roc, Speakers, score_ladder
+from samevoice.trials import Scores, Trials
+from samevoice.workflows.run_data import RunData
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Without a `packed_folder`, the clips are read from their files."""
+
+    clips: pl.DataFrame
+    trials: Trials
+    hardware: Hardware
+    packed_folder: Path | None = None
+
+    @classmethod
+    def of_run(cls, data: RunData, packed_folder: Path, hardware: Hardware) -> "HeldOut | None":
+        """The run's validation speakers, if it has any."""
+        trials = data.validation_trials()
+        return None if trials is None else cls(data.table("valid"), trials, hardware, packed_folder)
+
+    @classmethod
+    def of_manifest(cls, path: Path, hardware: Hardware) -> "HeldOut":
+        clips = read_manifest(path)
+        return cls(clips, draw_trials(clips, seed=0), hardware)
+
+    @property
+    def speakers(self) -> Speakers:
+        return Speakers.among(self.trials, self.clips)
+
+    def scores(self, model: Model) -> Scores:
+        embedder = Embedder(model, self.hardware)
+        if self.packed_folder is None:
+            embeddings = embedder.embed_files(self.clips)
+        else:
+            embeddings = embedder.embed_packed(self.clips, self.packed_folder)
+        return score_ladder(self.trials, embeddings)["cosine"]
+
+    def eer(self, model: Model) -> float:
+        return Roc.of(self.scores(model), self.trials.is_target).eer
+
+    def with_threshold(self, model: Model) -> Model:
+        roc = Roc.of(self.scores(model), self.trials.is_target)
+        source = f"equal error rates on {self.speakers.count} validation speakers"
+        about = model.about | {"threshold_source": source, "valid_eer": roc.eer}
+        return replace(model, threshold=roc.eer_threshold, about=about)

@@ -1,0 +1,64 @@
+"""The train stage of a run: fit the model, and give it a threshold and its history."""
+
+import logging
+from dataclasses import replace
+from typing import Any
+
+from samevoice import ranks
+from samevoice.descriptions import arguments_of, differences
+from samevoice.errors import UserError
+from samevoice.hardware import Hardware
+from samevoice.inference.model import RECORD
+from samevoice.settings import EmbeddingSettings, Settings, TrainingSettings
+from samevoice.storage import read_record, write_record
+from samevoice.training.fit import fit
+from samevoice.workflows.augmentation_data import training_data
+from samevoice.workflows.experiment import Experiment
+from samevoice.workflows.held_out import HeldOut
+from samevoice.workflows.run_data import RunData
+
+logger = logging.getLogger(__name__)
+
+
+def train_model(experiment: Experiment, data: RunData, hardware: Hardware) -> None:
+    folder, settings = experiment.folder, experiment.settings
+    if ranks.on_first((folder / "model" / RECORD).exists):
+        logger.info("The model in %s is already trained.", folder / "model")
+        return
+    begun = {"settings": _model_settings(settings), "data": data.record["fingerprints"]}
+    ranks.on_first(lambda: write_record(folder / "training.json", begun))
+
+    training = training_data(data.table("train"), data.table("sounds"), experiment.packed_folder)
+    valid = HeldOut.of_run(data, experiment.packed_folder, hardware)
+    validate = None if valid is None else valid.eer
+    model = fit(experiment.config.stages, training, hardware, validate, folder / "save")
+    if valid is not None:
+        model = valid.with_threshold(model)
+    about = {
+        "name": experiment.config.name,
+        "corpus": "synthetic" if experiment.is_synthetic else settings.corpus,
+        "counts": data.record["counts"],
+        "sounds": data.record["settings"]["sounds"],
+        "settings": begun["settings"],
+        "starting_point": arguments_of(settings.compute_features).get("source"),
+    }
+    ranks.on_first(lambda: replace(model, about=about | model.about).write(folder / "model"))
+
+
+def data_trained_on(experiment: Experiment) -> dict[str, str] | None:
+    """Fingerprints of the data behind any weights in the folder. Other settings are an error."""
+    folder = experiment.folder
+    if not (folder / "model" / RECORD).exists() and not any(folder.glob("save/[!.]*.ckpt")):
+        return None
+    begun, now = read_record(folder / "training.json"), _model_settings(experiment.settings)
+    before = {key: begun["settings"].get(key, Settings.model_fields[key].default) for key in now}
+    if changed := list(differences(before, now)):
+        raise UserError(
+            f"{folder} holds a run with other settings: {'; '.join(changed)}. "
+            "Restore them, or choose another --output_folder."
+        )
+    return begun["data"]
+
+
+def _model_settings(settings: Settings) -> dict[str, Any]:
+    return settings.section(TrainingSettings, EmbeddingSettings)
