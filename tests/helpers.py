@@ -78,9 +78,25 @@ def read_json(path):
     return json.loads(Path(path).read_text())
 
 
+def read_words(path):
+    return [line.split() for line in path.read_text().splitlines()]
+
+
 def cosines(one, other):
     one, other = np.asarray(one, float), np.asarray(other, float)
     return (one * other).sum(-1) / np.linalg.norm(one, axis=-1) / np.linalg.norm(other, axis=-1)
+
+
+def auc_of(trials, vectors):
+    """scikit-learn's AUC for the cosines of (label, enrol, test) rows."""
+    from sklearn.metrics import roc_auc_score
+
+    labels = [int(label) for label, _, _ in trials]
+    return roc_auc_score(labels, [cosines(vectors[a], vectors[b]) for _, a, b in trials])
+
+
+def by_id(embeddings):
+    return dict(zip(embeddings.ids, embeddings.vectors, strict=True))
 
 
 def noise_clip(seconds, seed=0):
@@ -98,13 +114,10 @@ def planted(
     rows, vectors = [], []
     for speaker in range(speakers):
         voice, offset = draw(), shift * np.eye(size)[0] + microphone * draw()
-        for language, count, centre in zip(
-            ("es", "ca"), clips, (voice, voice + offset), strict=True
-        ):
-            name = f"{prefix}{speaker:03}"
+        name, centres = f"{prefix}{speaker:03}", (voice, voice + offset)
+        for language, count, centre in zip(("es", "ca"), clips, centres, strict=True):
             rows += [(f"{name}/{language}/{clip}", name, language, None) for clip in range(count)]
             vectors.append(centre + noise * draw(count))
     schema = dict.fromkeys(("ID", "spk_id", "language", "gender"), pl.String)
-    return Embeddings(
-        pl.DataFrame(rows, schema, orient="row"), np.vstack(vectors).astype(np.float32)
-    )
+    table = pl.DataFrame(rows, schema, orient="row")
+    return Embeddings(table, np.vstack(vectors).astype(np.float32))

@@ -23,9 +23,8 @@ def test_16_bit_samples_come_back_unchanged(tmp_path):
 
 @pytest.mark.parametrize("rate", [8000, 32000, 44100, 48000])
 def test_any_rate_is_resampled_and_both_channels_are_heard(tmp_path, rate):
-    soundfile.write(
-        tmp_path / "a.flac", 0.5 * np.stack([tone(440, rate), tone(1000, rate)], 1), rate
-    )
+    stereo = np.stack([tone(440, rate), tone(1000, rate)], 1)
+    soundfile.write(tmp_path / "a.flac", 0.5 * stereo, rate)
     clip = read_audio(tmp_path / "a.flac")
     assert len(clip) == 16000
     assert set(np.abs(np.fft.rfft(clip)).argsort()[-2:]) == {440, 1000}
@@ -71,12 +70,10 @@ def test_each_segment_gives_its_samples_or_its_reason(tmp_path):
 
 def test_a_compressed_copy_is_the_same_speech_but_changed(corpus):
     for path in sorted((corpus / "speech" / "mono0-000").iterdir()):
-        clean, (copy,) = read_audio(path).astype(float), read_compressed(Recording(str(path)))
-        likeness = (
-            correlate(copy.astype(float), clean).max()
-            / np.linalg.norm(copy.astype(float))
-            / np.linalg.norm(clean)
-        )
+        clean = read_audio(path).astype(float)
+        (compressed,) = read_compressed(Recording(str(path)))
+        copy = compressed.astype(float)
+        likeness = correlate(copy, clean).max() / np.linalg.norm(copy) / np.linalg.norm(clean)
         assert 0.2 < likeness < 0.999
 
 

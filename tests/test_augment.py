@@ -27,9 +27,8 @@ def bank(tmp_path, kind, sounds):
 def augmented(augmentation, waves, samples, sounds=None):
     material = augmentation.draw(np.random.default_rng(0), len(waves), samples, sounds)
     source = torch.tensor(waves[:, : augmentation.samples_needed(samples)], dtype=torch.float32)
-    return augmentation.apply(
-        source, samples, {k: torch.from_numpy(v) for k, v in material.items()}
-    ).numpy()
+    tensors = {name: torch.from_numpy(array) for name, array in material.items()}
+    return augmentation.apply(source, samples, tensors).numpy()
 
 
 @pytest.mark.parametrize("sources", [1, 5])
@@ -45,15 +44,14 @@ def test_the_snr_is_exact_for_short_and_partly_silent_noise_and_no_two_examples_
 
 
 def test_reverberation_is_linear_aligned_and_differs_between_examples(tmp_path):
-    responses = [
-        np.concatenate([np.zeros(300 * n), [30000], noise_clip(0.3, n)]).astype(np.int16)
-        for n in range(3)
-    ]
+    responses = []
+    for n in range(3):
+        delayed = np.concatenate([np.zeros(300 * n), [30000], noise_clip(0.3, n)])
+        responses.append(delayed.astype(np.int16))
     waves = np.tile(np.pad(noise_clip(0.25, 9), (4000, 0)).astype(float), (12, 1))
     wet = augmented(AddReverb(), waves, 8000, bank(tmp_path, "responses", responses))
-    expected = np.array(
-        [fftconvolve(waves[0], r[300 * n :])[:8000] for n, r in enumerate(responses)]
-    )
+    aligned = [response[300 * n :] for n, response in enumerate(responses)]
+    expected = np.array([fftconvolve(waves[0], response)[:8000] for response in aligned])
     likeness = cosines(wet[:, None], expected[None])
     assert likeness.max(axis=1).min() > 0.99999
     assert set(likeness.argmax(axis=1)) == {0, 1, 2}
@@ -62,7 +60,8 @@ def test_reverberation_is_linear_aligned_and_differs_between_examples(tmp_path):
 
 @pytest.mark.parametrize("rate", [0.8, 0.9, 1.1, 1.25])
 def test_tempo_changes_the_pace_and_keeps_the_pitch(rate):
-    time, pitches = np.arange(80_000) / 16000, np.linspace(90, 260, 35)
+    time = np.arange(80_000) / 16000
+    pitches = np.linspace(90, 260, 35)
     waves = np.sin(2 * np.pi * pitches[:, None] * time) * (1 + time)
     changed = augmented(Tempo(rate=rate), waves, 32000)
     assert np.abs(np.fft.rfft(changed)).argmax(axis=1) / 2 == pytest.approx(pitches, abs=1)
@@ -80,27 +79,23 @@ def test_spec_augment_hides_stretches_of_every_allowed_width():
 
 
 def batches_of(run, **flags):
-    data = RunData.read(run)
-    settings = load_config(
-        "ecapa_c512", {"sentence_len": "0.5", "batch_size": "16", **flags}
-    ).settings
-    return Batches(
-        training_data(data.table("train"), data.table("sounds"), run / "packed"),
-        settings,
-        choose_hardware("cpu"),
-    )
+    prepared = RunData.read(run)
+    config = load_config("ecapa_c512", {"sentence_len": "0.5", "batch_size": "16", **flags})
+    data = training_data(prepared.table("train"), prepared.table("sounds"), run / "packed")
+    return Batches(data, config.settings, choose_hardware("cpu"))
 
 
 def test_each_example_draws_its_own_augmentation_at_the_papers_rates(run):
-    batches, drawn, total = batches_of(run), Counter(), 0
+    batches = batches_of(run)
+    drawn, total = Counter(), 0
     for batches.epoch in range(1, 16):
         for crops in batches:
             total += len(crops.raw.waves)
             drawn.update({each: len(rows) for each, rows, _ in crops.augmentations})
             assert len(crops.augmentations) > 1
-    assert [drawn[each] / total for each in batches.augmentations] == pytest.approx(
-        [each.weight / 7 for each in batches.augmentations], abs=0.035
-    )
+    rates = [drawn[each] / total for each in batches.augmentations]
+    expected = [each.weight / 7 for each in batches.augmentations]
+    assert rates == pytest.approx(expected, abs=0.035)
 
 
 def test_batches_do_not_depend_on_the_threads_or_on_where_an_epoch_resumes(run):
@@ -109,20 +104,17 @@ def test_batches_do_not_depend_on_the_threads_or_on_where_an_epoch_resumes(run):
     resumed.first_step = 3
     for expected, crops in zip(whole[3:], resumed, strict=True):
         assert torch.equal(expected.waves, crops.augmented().waves)
-    assert set(torch.cat([batch.speakers for batch in whole]).tolist()) == set(
-        range(resumed.speaker_count)
-    )
+    speakers = torch.cat([batch.speakers for batch in whole])
+    assert set(speakers.tolist()) == set(range(resumed.speaker_count))
 
 
 def test_a_speed_makes_a_new_speaker_with_a_pitch_to_match(run):
     batches = batches_of(run, speaker_speeds="0.9,1.1", augment_prob="0")
     crops = next(iter(batches))
-    crops.raw.waves[:] = 10_000 * torch.sin(
-        2 * torch.pi * 200 * torch.arange(crops.raw.waves.shape[1]) / 16000
-    )
+    samples = torch.arange(crops.raw.waves.shape[1])
+    crops.raw.waves[:] = 10_000 * torch.sin(2 * torch.pi * 200 * samples / 16000)
     batch = crops.augmented()
     speeds = np.array([1, 0.9, 1.1])[batch.speakers // batches.speaker_count]
     assert len(set(speeds)) == 3
-    assert 2 * torch.fft.rfft(batch.waves).abs().argmax(dim=1).numpy() == pytest.approx(
-        200 * speeds
-    )
+    pitches = 2 * torch.fft.rfft(batch.waves).abs().argmax(dim=1).numpy()
+    assert pitches == pytest.approx(200 * speeds)

@@ -6,7 +6,6 @@ import numpy as np
 import polars as pl
 import pytest
 from scipy.stats import kstest
-from sklearn.metrics import roc_auc_score
 
 from samevoice.crosslingual.bilingual import evaluate_pair
 from samevoice.crosslingual.compensation import compensate_pair
@@ -18,7 +17,7 @@ from samevoice.scoring import ladder
 from samevoice.scoring.projection import read_directions
 from samevoice.settings import StudySettings
 from samevoice.trials import find_rows
-from tests.helpers import cosines, planted, read_json, refusal, samevoice
+from tests.helpers import auc_of, by_id, cosines, planted, read_json, read_words, refusal, samevoice
 
 
 def shift_of(embeddings):
@@ -32,15 +31,12 @@ def balanced(embeddings):
 
 def test_a_shifts_size_and_direction_are_recovered():
     embeddings = planted(np.random.default_rng(0), 60, (20, 20), noise=0.2, shift=0.3)
-    result, centroids = (
-        shift_of(embeddings),
-        unit(embeddings.vectors).reshape(60, 2, 20, -1).mean(axis=2),
-    )
+    result = shift_of(embeddings)
+    centroids = unit(embeddings.vectors).reshape(60, 2, 20, -1).mean(axis=2)
     deltas = centroids[:, 1] - centroids[:, 0]
     assert result["magnitude"] == pytest.approx(np.linalg.norm(deltas, axis=1).mean())
-    assert result["consistency"] == pytest.approx(
-        cosines(deltas[:, None], deltas)[~np.eye(60, dtype=bool)].mean()
-    )
+    between_speakers = cosines(deltas[:, None], deltas)[~np.eye(60, dtype=bool)]
+    assert result["consistency"] == pytest.approx(between_speakers.mean())
     # Scaling to unit length shrinks the planted 0.3 by the vectors' length.
     assert result["shared_shift"] == pytest.approx(0.3 / np.sqrt(1 + 0.2**2 + 0.3**2), rel=0.05)
     assert result["direction"][0] > 0.99
@@ -51,14 +47,16 @@ def test_a_shifts_size_and_direction_are_recovered():
 @pytest.mark.parametrize(("clips", "microphone"), [((6, 6), 0), ((20, 2), 0), ((6, 6), 0.5)])
 def test_without_a_language_effect_p_values_are_uniform(clips, microphone):
     rng = np.random.default_rng(0)
-    results = pl.DataFrame(
-        [shift_of(planted(rng, 15, clips, microphone=microphone)) for _ in range(120)]
-    )
+    shifts = [shift_of(planted(rng, 15, clips, microphone=microphone)) for _ in range(120)]
+    results = pl.DataFrame(shifts)
     excess = results["magnitude"].mean() / results["noise_floor"].mean()
     print(f"significant: {(results['p_value'] < 0.05).mean():.3f}; over floor: {excess:.3f}")
     assert kstest(results["p_value"], "uniform").pvalue > 0.01
     assert abs(results["consistency"].mean()) < 0.01
-    assert excess > 1.5 if microphone else excess == pytest.approx(1, abs=0.01)
+    if microphone:
+        assert excess > 1.5
+    else:
+        assert excess == pytest.approx(1, abs=0.01)
 
 
 def test_models_are_never_pooled():
@@ -76,25 +74,20 @@ def test_both_test_sets_hold_the_same_speakers_equally_often():
 
 def test_the_loss_across_languages_is_found_only_where_it_is():
     rng = np.random.default_rng(0)
-    moved, still = (
-        evaluate_pair(*balanced(planted(rng, noise=1.3, microphone=size))) for size in (1.0, 0)
-    )
+    moved = evaluate_pair(*balanced(planted(rng, noise=1.3, microphone=1.0)))
+    still = evaluate_pair(*balanced(planted(rng, noise=1.3, microphone=0)))
     assert moved["degradation"]["eer_change_interval"][0] > 0
     assert min(moved["eer"][0][1], moved["eer"][1][0]) > max(moved["eer"][0][0], moved["eer"][1][1])
-    assert (
-        still["degradation"]["eer_change_interval"][0]
-        < 0
-        < still["degradation"]["eer_change_interval"][1]
-    )
+    low, high = still["degradation"]["eer_change_interval"]
+    assert low < 0 < high
 
 
 def test_compensation_removes_at_least_half_of_a_planted_gap():
     steps = compensate_pair(*balanced(planted(np.random.default_rng(0), 60, noise=1.2, shift=2.0)))
     floor = compensate_pair(*balanced(planted(np.random.default_rng(0), 60, noise=1.2)))["cosine"]
     for kind in ("all", "target_different_nontarget_different", "target_different_nontarget_same"):
-        before, projected, calibrated = (
-            step[kind]["eer"] - floor[kind]["eer"] for step in steps.values()
-        )
+        gaps = [step[kind]["eer"] - floor[kind]["eer"] for step in steps.values()]
+        before, projected, calibrated = gaps
         print(f"{kind}: gap {before:.3f}, then {projected:.3f}, then {calibrated:.3f}")
         assert before > 0.01
         assert max(projected, calibrated) < before / 2
@@ -102,7 +95,8 @@ def test_compensation_removes_at_least_half_of_a_planted_gap():
 
 @pytest.mark.parametrize("speakers", [10, 30])
 def test_compensation_does_no_significant_harm_without_a_gap(speakers):
-    rng, changes = np.random.default_rng(0), []
+    rng = np.random.default_rng(0)
+    changes = []
     for _ in range(6):
         clips, (vectors,) = balanced(planted(rng, speakers, noise=0.8))
         # Like real ones, these embeddings vary mostly in a few directions, which are dear to lose.
@@ -116,49 +110,38 @@ def test_compensation_does_no_significant_harm_without_a_gap(speakers):
 def test_a_model_is_analysed_from_its_audio(run, corpus, tmp_path):
     manifest = corpus / "speech" / "manifest.csv"
     samevoice("embed", run, manifest, out=tmp_path / "e.npz", precision="fp32")
-    samevoice(
-        "shift", manifest=manifest, embeddings=tmp_path / "e.npz", pivot="aa", out=tmp_path / "a"
-    )
-    samevoice(
-        "shift", manifest=manifest, model=run, precision="fp32", pivot="aa", out=tmp_path / "b"
-    )
+    options = {"manifest": manifest, "pivot": "aa"}
+    samevoice("shift", **options, embeddings=tmp_path / "e.npz", out=tmp_path / "a")
+    samevoice("shift", **options, model=run, precision="fp32", out=tmp_path / "b")
     one, other = (read_json(tmp_path / name / "shift.json")["cc"]["magnitude"] for name in "ab")
     assert one == pytest.approx(other, rel=1e-3)
 
 
 def test_compensation_is_fitted_on_other_speakers(monkeypatch):
-    seen, refuse = [], ladder._refuse_overlap
-    monkeypatch.setattr(
-        ladder,
-        "_refuse_overlap",
-        lambda a, b, name: (
-            seen.append([set(s.clips["spk_id"]) for s in (a, b)]) or refuse(a, b, name)
-        ),
-    )
+    refuse = ladder._refuse_overlap
+    seen = []
+
+    def watched(scored, fitted, name):
+        seen.append([set(each.clips["spk_id"]) for each in (scored, fitted)])
+        return refuse(scored, fitted, name)
+
+    monkeypatch.setattr(ladder, "_refuse_overlap", watched)
     compensate_pair(*balanced(planted(np.random.default_rng(0), 18)))
-    assert [(len(scored), len(fitted), scored & fitted) for scored, fitted in seen] == [
-        (6, 12, set())
-    ] * 3
+    splits = [(len(scored), len(fitted), scored & fitted) for scored, fitted in seen]
+    assert splits == [(6, 12, set())] * 3
 
 
 def test_the_commands_on_ready_made_embeddings(tmp_path):
     rng = np.random.default_rng(0)
     many, few = planted(rng, 12, noise=1.5, shift=1.0), planted(rng, 3, prefix="t")
     few = replace(few, clips=few.clips.with_columns(pl.col("language").replace("ca", "gl")))
-    clips = pl.concat([many.clips, few.clips]).with_columns(
-        pl.col("language").replace("ca", "../ca"), wav=pl.lit("absent.wav")
-    )
-    clips.write_csv(tmp_path / "m.csv")
-    write_embeddings(
-        tmp_path / "e.npz", Embeddings(clips.select("ID"), np.vstack([many.vectors, few.vectors]))
-    )
+    renamed = pl.col("language").replace("ca", "../ca")
+    clips = pl.concat([many.clips, few.clips]).with_columns(renamed, wav=pl.lit("absent.wav"))
+    manifest, npz, out = tmp_path / "m.csv", tmp_path / "e.npz", tmp_path / "out"
+    clips.write_csv(manifest)
+    write_embeddings(npz, Embeddings(clips.select("ID"), np.vstack([many.vectors, few.vectors])))
     (tmp_path / "distances.csv").write_text("Language;Distance\n../ca;0,25\n")
-    options = {
-        "manifest": tmp_path / "m.csv",
-        "embeddings": tmp_path / "e.npz",
-        "pivot": "es",
-        "out": (out := tmp_path / "out"),
-    }
+    options = {"manifest": manifest, "embeddings": npz, "pivot": "es", "out": out}
     samevoice("bilingual", **options)
     samevoice("shift", language_distances=tmp_path / "distances.csv", **options)
 
@@ -169,15 +152,8 @@ def test_the_commands_on_ready_made_embeddings(tmp_path):
     assert "points to the language" in (out / "shift.html").read_text()
     assert abs(read_directions(out / "projection.npz")[0][0, 0]) > 0.7
     (listed,) = (out / "lists").iterdir()
-    trials = [
-        t
-        for t in map(str.split, listed.read_text().splitlines())
-        if "/es/" in t[1] and "/ca/" in t[2]
-    ]
-    vectors = dict(zip(many.ids, many.vectors, strict=True))
-    expected = roc_auc_score(
-        [int(t[0]) for t in trials], [cosines(vectors[a], vectors[b]) for _, a, b in trials]
-    )
+    trials = [t for t in read_words(listed) if "/es/" in t[1] and "/ca/" in t[2]]
+    expected = auc_of(trials, by_id(many))
     assert bilingual["../ca"]["auc"][0][1] == pytest.approx(expected, abs=1e-4)
     assert "No pair" in refusal("shift", **options, min_bilingual_speakers=50)
     assert "pivot language 'fr'" in refusal("shift", **options | {"pivot": "fr"})

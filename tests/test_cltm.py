@@ -16,12 +16,16 @@ def simulated_runs(
 ):
     """Seeds of one sampling share its luck, so they are not independent."""
     gains = np.pad(self_gain * matrix, ((0, 0), (1, 0)))
-    luck = rng.normal(0, 0.02, (samplings, 1, 1, 1)) + rng.normal(
-        0, 0.004, (samplings, 1, *gains.shape)
-    )
+    shared_luck = rng.normal(0, 0.02, (samplings, 1, 1, 1))
+    luck = shared_luck + rng.normal(0, 0.004, (samplings, 1, *gains.shape))
     aucs = 0.8 + gains + luck + rng.normal(0, 0.002, (samplings, seeds, *gains.shape))
     rows = [(a, b, names[i], (None, *names)[j], auc) for (a, b, i, j), auc in np.ndenumerate(aucs)]
     return pl.DataFrame(rows, ["sampling", "seed", "target", "donor", "auc"], orient="row")
+
+
+def simulated_matrices(count, **options):
+    rng = np.random.default_rng(0)
+    return [transfer_matrix(Gains.of(simulated_runs(rng, **options))) for _ in range(count)]
 
 
 def test_the_diagnostics_of_the_published_iberian_cells():
@@ -33,17 +37,14 @@ def test_the_diagnostics_of_the_published_iberian_cells():
         [-0.50, -0.44, -0.85, -0.84, 1],
     ]
     found = diagnostics(np.array(matrix), families_of(["es", "ca", "gl", "eu", "pt"], {}))
-    assert list(found.values()) == pytest.approx(
-        [2.3197, 1.2606, 0.0596, 0.25, 0.10, 0.9508], abs=5e-5
-    )
+    expected = [2.3197, 1.2606, 0.0596, 0.25, 0.10, 0.9508]
+    assert list(found.values()) == pytest.approx(expected, abs=5e-5)
 
 
 @pytest.mark.parametrize("samplings", [5, 20])
 def test_planted_matrices_come_back_and_intervals_cover(samplings):
-    rng, off = np.random.default_rng(0), ~np.eye(3, dtype=bool)
-    results = [
-        transfer_matrix(Gains.of(simulated_runs(rng, samplings=samplings))) for _ in range(200)
-    ]
+    results = simulated_matrices(200, samplings=samplings)
+    off = ~np.eye(3, dtype=bool)
     matrix, lower, upper, low_gain, high_gain = (
         np.array([each[key] for each in results], float)
         for key in ("matrix", "lower", "upper", "gains_lower", "gains_upper")
@@ -61,8 +62,7 @@ def test_planted_matrices_come_back_and_intervals_cover(samplings):
 
 
 def test_rows_without_a_self_gain_are_unreliable_and_unbounded():
-    rng = np.random.default_rng(0)
-    results = [transfer_matrix(Gains.of(simulated_runs(rng, self_gain=0))) for _ in range(300)]
+    results = simulated_matrices(300, self_gain=0)
     marked = np.mean([len(each["unreliable_rows"]) / 3 for each in results])
     print(f"marked {marked:.3f}")
     assert marked >= 0.95
@@ -70,10 +70,11 @@ def test_rows_without_a_self_gain_are_unreliable_and_unbounded():
 
 
 def test_a_change_between_two_matrices_is_found_and_no_change_is_not():
-    rng, pair = np.random.default_rng(0), np.array([[1, 0.0], [0.5, 1]])
-    before, same, after = (
-        Gains.of(simulated_runs(rng, each, samplings=12)) for each in (pair, pair, np.ones((2, 2)))
-    )
+    rng = np.random.default_rng(0)
+    pair = np.array([[1, 0.0], [0.5, 1]])
+    before = Gains.of(simulated_runs(rng, pair, samplings=12))
+    same = Gains.of(simulated_runs(rng, pair, samplings=12))
+    after = Gains.of(simulated_runs(rng, np.ones((2, 2)), samplings=12))
     assert side_by_side(before, after)["change"]["rfd1"]["interval"][1] < 0
     low, high = side_by_side(before, same)["change"]["rfd1"]["interval"]
     assert low < 0 < high
@@ -84,22 +85,17 @@ def test_runs_from_anywhere(tmp_path):
     runs.write_csv(tmp_path / "runs.csv", separator=";", decimal_comma=True)
     samevoice("cltm", runs=tmp_path / "runs.csv", out=tmp_path)
     result = read_json(tmp_path / "cltm.json")
-    means = (
-        runs.filter(target="no")
-        .group_by("donor", maintain_order=True)
-        .agg(pl.mean("auc"))["auc"]
-        .to_numpy()
-    )
+    by_donor = runs.filter(target="no").group_by("donor", maintain_order=True)
+    means = by_donor.agg(pl.mean("auc"))["auc"].to_numpy()
     assert result["languages"] == ["no", "nan", "a_b&<i>"]
     assert result["matrix"][0] == pytest.approx((means[1:] - means[0]) / (means[1] - means[0]))
     assert (tmp_path / "cltm.pdf").read_bytes().startswith(b"%PDF")
     assert r"a\_b\&" in (tmp_path / "cltm.tex").read_text()
     assert "<i>" not in (tmp_path / "cltm.html").read_text()
 
-    for table, message in (
-        (runs[:-1], "1 results are missing"),
-        (runs[[0, *range(len(runs))]], "line 3: a second result"),
-    ):
+    incomplete, repeated = runs[:-1], runs[[0, *range(len(runs))]]
+    mistakes = {"1 results are missing": incomplete, "line 3: a second result": repeated}
+    for message, table in mistakes.items():
         table.write_csv(tmp_path / "runs.csv")
         assert message in refusal("cltm", runs=tmp_path / "runs.csv", out=tmp_path)
 
@@ -108,13 +104,13 @@ def test_one_sampling_gives_a_matrix_without_intervals(tmp_path):
     simulated_runs(np.random.default_rng(0), samplings=1).write_csv(tmp_path / "runs.csv")
     samevoice("cltm", runs=tmp_path / "runs.csv", out=tmp_path)
     result = read_json(tmp_path / "cltm.json")
-    assert (result["unreliable_rows"], result["lower"][0]) == (result["languages"], [None] * 3)
+    assert result["unreliable_rows"] == result["languages"]
+    assert result["lower"][0] == [None] * 3
 
 
 def test_the_steepest_doubling_is_chosen_and_a_flat_curve_has_none():
     noise = np.random.default_rng(0).normal(0, 0.005, (6, 3, 4))
-    choices = [
-        choose_interval("abc", [10, 20, 40, 80], noise + curve)["n_clips"]
-        for curve in ([0.6, 0.62, 0.8, 0.81], 0.7)
-    ]
-    assert choices == [20, None]
+    sizes = [10, 20, 40, 80]
+    steep, flat = noise + np.array([0.6, 0.62, 0.8, 0.81]), noise + 0.7
+    assert choose_interval("abc", sizes, steep)["n_clips"] == 20
+    assert choose_interval("abc", sizes, flat)["n_clips"] is None

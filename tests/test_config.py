@@ -18,7 +18,8 @@ def child(tmp_path, text):
 def test_flags_beat_the_file_and_the_file_beats_its_parents(tmp_path):
     settings = load_config(child(tmp_path, "lr: 1e-2\nbatch_size: 4"), {"batch_size": "8"}).settings
     assert arguments_of(settings.embedding_model)["channels"] == 512
-    assert (arguments_of(settings.lr_annealing)["max_lr"], settings.batch_size) == (0.01, 8)
+    assert arguments_of(settings.lr_annealing)["max_lr"] == 0.01
+    assert settings.batch_size == 8
 
 
 def test_a_new_object_replaces_the_old_one_whole_and_stock_hyperpyyaml_loads_the_result(tmp_path):
@@ -35,11 +36,9 @@ def test_flags_mean_what_they_say():
         "precision": "bf16",
     }
     settings = load_config("ecapa_c512", given).settings
-    assert (settings.data_folder, settings.languages, settings.precision) == (
-        "a=b: 1",
-        ["no", "nan"],
-        "bf16",
-    )
+    assert settings.data_folder == "a=b: 1"
+    assert settings.languages == ["no", "nan"]
+    assert settings.precision == "bf16"
     assert arguments_of(settings.embedding_model)["global_context"] is False
 
 
@@ -70,19 +69,13 @@ def test_a_mistake_in_a_command_is_named_before_data_is_read(tmp_path):
     assert "negative" in refusal("train", "ecapa_c512", mfa_channels=-1, **place)
     assert "Did you mean 'ecapa_c512'" in refusal("train", "ecapa_512")
     assert "multiple of 8" in refusal("train", "ecapa_c512", channels=12, **place)
-    assert "chanels" in refusal(
-        "train",
-        child(tmp_path, "embedding_model: !new:samevoice.models.ecapa.Ecapa {chanels: 8}"),
-        **place,
-    )
+    misspelt = child(tmp_path, "embedding_model: !new:samevoice.models.ecapa.Ecapa {chanels: 8}")
+    assert "chanels" in refusal("train", misspelt, **place)
 
 
 def test_the_demo_honours_any_key_given(tmp_path):
-    settings = (
-        load_config(child(tmp_path, "number_of_epochs: 61"), {"batch_size": "128"})
-        .as_demo()
-        .settings
-    )
+    config = load_config(child(tmp_path, "number_of_epochs: 61"), {"batch_size": "128"})
+    settings = config.as_demo().settings
     assert (settings.number_of_epochs, settings.batch_size, settings.sentence_len) == (61, 128, 1.0)
 
 

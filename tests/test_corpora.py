@@ -16,10 +16,20 @@ from tests.helpers import SHARED, needs_shared, noise_clip, refusal, samevoice
 
 
 def tree(folder, files):
-    for name, text in (files if isinstance(files, dict) else dict.fromkeys(files, "")).items():
+    texts = files if isinstance(files, dict) else dict.fromkeys(files, "")
+    for name, text in texts.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text)
     return folder
+
+
+def manifest_of(rows, *more_columns):
+    table = pl.DataFrame(rows, ["ID", "wav", "spk_id", *more_columns], orient="row")
+    return as_manifest(table, "test")
+
+
+def rows_of(counts):
+    return [(f"{s}/{c}", f"{s}/{c}", str(s)) for s, n in enumerate(counts) for c in range(n)]
 
 
 VOX1 = ["vox1/wav/id10001/a.b/00001.wav", "vox1/wav/id10001/c/00001.WAV"]
@@ -37,10 +47,8 @@ def test_voxceleb2_dev_is_trained_on_and_the_rest_is_not(tmp_path):
         "vox2/dev/aac/id00012/v/00001.wav",
         "vox2/test/aac/id00017/v/00001.m4a",
     ]
-    tree(
-        tmp_path,
-        {"vox2_meta.csv": "VoxCeleb2 ID ,VGGFace2 ID ,Gender ,Set \nid00012 ,n000012 ,m ,dev \n"},
-    )
+    meta = "VoxCeleb2 ID ,VGGFace2 ID ,Gender ,Set \nid00012 ,n000012 ,m ,dev \n"
+    tree(tmp_path, {"vox2_meta.csv": meta})
     corpus = read_corpus("voxceleb", tree(tmp_path, VOX1 + vox2 + VOX_LISTS))
     assert corpus.clips.select("ID", "split", "gender").rows() == [
         ("id10001/a.b/00001.wav", "test", None),
@@ -53,7 +61,8 @@ def test_voxceleb2_dev_is_trained_on_and_the_rest_is_not(tmp_path):
 
 def test_voxceleb1_alone_is_not_tested_on_its_own_dev_set(tmp_path):
     corpus = read_corpus("voxceleb", tree(tmp_path, VOX1 + VOX_LISTS))
-    assert (list(corpus.trial_lists), set(corpus.clips["split"])) == (["veri_test2"], {"train"})
+    assert list(corpus.trial_lists) == ["veri_test2"]
+    assert set(corpus.clips["split"]) == {"train"}
 
 
 def test_voxceleb2_test_speakers_are_known_from_the_meta_file_too(tmp_path):
@@ -69,10 +78,8 @@ def test_wespeakers_data_folder(tmp_path):
         tree(tmp_path / name, {"wav.scp": f"{name}/1 a.wav\n", "utt2spk": f"{name}/1 {name}\n"})
     tree(tmp_path, ["musan/wav.scp", "rirs/wav.scp", "vox1/trials/vox1_O_cleaned.kaldi"])
     corpus = read_corpus("kaldi", tmp_path)
-    assert corpus.clips.select("spk_id", "split").rows() == [
-        ("vox1", "test"),
-        ("vox2_dev", "train"),
-    ]
+    splits = corpus.clips.select("spk_id", "split").rows()
+    assert splits == [("vox1", "test"), ("vox2_dev", "train")]
     assert list(corpus.trial_lists) == ["vox1_O_cleaned"]
 
 
@@ -98,10 +105,8 @@ def test_kaldi_segments(tmp_path):
 
 
 def test_a_piped_wav_scp_is_refused_and_never_run(tmp_path):
-    folder = tree(
-        tmp_path / "data",
-        {"wav.scp": f"a a.wav\nb touch {tmp_path}/ran |\n", "utt2spk": "a x\nb x\n"},
-    )
+    files = {"wav.scp": f"a a.wav\nb touch {tmp_path}/ran |\n", "utt2spk": "a x\nb x\n"}
+    folder = tree(tmp_path / "data", files)
     assert "wav.scp, line 2" in refusal("prepare", "kaldi", folder, out=tmp_path / "out")
     assert not (tmp_path / "ran").exists()
 
@@ -150,14 +155,12 @@ def test_prepare_lists_rejects_writes_nothing_into_the_corpus_and_suits_speechbr
     tree(corpus, ["s0/empty.mp3"])
     before = sorted(corpus.rglob("*"))
     samevoice("prepare", "folders", corpus, out=out)
-    assert pl.read_csv(out / "rejected.csv").select("ID", "reason").rows() == [
-        ("s0/empty.mp3", "empty file")
-    ]
+    rejected = pl.read_csv(out / "rejected.csv")
+    assert rejected.select("ID", "reason").rows() == [("s0/empty.mp3", "empty file")]
     dataset = DynamicItemDataset.from_csv(out / "manifest.csv", output_keys=["duration", "spk_id"])
     assert (len(dataset), dataset[0]) == (24, {"duration": 0.5, "spk_id": "s0"})
-    assert "1 of 25 clips" in refusal(
-        "prepare", "folders", corpus, out=out, max_rejected_share=0.01
-    )
+    message = refusal("prepare", "folders", corpus, out=out, max_rejected_share=0.01)
+    assert "1 of 25 clips" in message
     assert "never writes into a corpus" in refusal("prepare", "folders", corpus, out=corpus / "out")
     assert sorted(corpus.rglob("*")) == before
 
@@ -179,29 +182,20 @@ def test_no_speaker_of_any_trial_is_trained_or_validated_on(counts, listed, seed
 
 
 def test_a_very_small_corpus_goes_without_validation_and_a_smaller_one_is_refused():
-    rows = [(f"{s}/{c}", f"{s}/{c}", str(s)) for s in range(5) for c in range(2)]
-    clips = as_manifest(pl.DataFrame(rows, ["ID", "wav", "spk_id"], orient="row"), "test")
+    clips = manifest_of(rows_of([2] * 5))
     assert set(split_corpus(clips, {}, DataSettings())["split"]) == {"train", "test"}
     with pytest.raises(UserError, match="there are 3 speakers"):
         split_corpus(clips[:6], {}, DataSettings())
 
 
 def test_a_held_out_recording_is_not_trained_on_under_another_name():
-    rows = [
-        (f"{s}/{c}", f"{s}/{c}", str(s), "test" if s < 2 else "train")
-        for s in range(12)
-        for c in range(3)
-    ]
-    clips = pl.DataFrame(
-        [*rows, ("twin", "0/0", "twin", "train")], ["ID", "wav", "spk_id", "split"], orient="row"
-    )
-    assert "twin" not in split_corpus(as_manifest(clips, "test"), {}, DataSettings())["ID"]
+    rows = [(*row, "test" if int(row[2]) < 2 else "train") for row in rows_of([3] * 12)]
+    clips = manifest_of([*rows, ("twin", "0/0", "twin", "train")], "split")
+    assert "twin" not in split_corpus(clips, {}, DataSettings())["ID"]
 
 
 @needs_shared
 def test_noises_among_the_responses_are_left_out():
     names = read_sounds("responses", SHARED / "rirs-like")["ID"]
-    assert {name.split("/")[-1] for name in names if "simulated" not in name} == {
-        "array_type1_rir_8ch.wav",
-        "seminar_type1_rir_44k.wav",
-    }
+    real = {name.split("/")[-1] for name in names if "simulated" not in name}
+    assert real == {"array_type1_rir_8ch.wav", "seminar_type1_rir_44k.wav"}

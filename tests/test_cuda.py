@@ -34,6 +34,7 @@ ECAPA = {
     "number_of_epochs": 2,
     "second_stage": "{}",
 }
+DROPOUTS = ("hidden_dropout", "attention_dropout", "activation_dropout", "feat_proj_dropout")
 
 
 @pytest.fixture
@@ -51,30 +52,22 @@ def stages_of(recipe, **flags):
 )
 def test_batched_embeddings_match_the_cpus(run, tiny_hubert, precision, least):
     clips = [noise_clip(seconds, n) for n, seconds in enumerate([0.1, 0.8, 0.9, 1, 5])]
-    for model in (
-        load_model(run),
-        initial_model(stages_of("iberian_mhubert", pretrained_model=tiny_hubert)[0]),
-    ):
+    ecapa = load_model(run)
+    hubert = initial_model(stages_of("iberian_mhubert", pretrained_model=tiny_hubert)[0])
+    for model in (ecapa, hubert):
         expected = Embedder(model, choose_hardware("cpu", "fp32"), 1).embed(clips)
-        assert (
-            cosines(
-                Embedder(model, choose_hardware("cuda", precision)).embed(clips), expected
-            ).min()
-            > least
-        )
+        on_gpu = Embedder(model, choose_hardware("cuda", precision)).embed(clips)
+        assert cosines(on_gpu, expected).min() > least
 
 
 def test_augmentation_matches_the_cpus(data):
     (settings,) = stages_of("ecapa_c512_tuned", **ECAPA)
-    on_cpu, on_gpu = (
-        torch.cat(
-            [
-                crops.augmented().waves.cpu()
-                for crops in Batches(data, settings, choose_hardware(name))
-            ]
-        )
-        for name in ("cpu", "cuda")
-    )
+
+    def waves_on(device):
+        batches = Batches(data, settings, choose_hardware(device))
+        return torch.cat([crops.augmented().waves.cpu() for crops in batches])
+
+    on_cpu, on_gpu = waves_on("cpu"), waves_on("cuda")
     # Rounding can tip a near tie between two places for a tempo splice.
     assert np.mean(cosines(on_cpu, on_gpu) > 0.9999) > 0.97
 
@@ -84,28 +77,24 @@ def test_graphs_train_the_same_weights_as_eager_steps(data, recipe):
     flags = ECAPA | {"opt_class": "!name:torch.optim.SGD {lr: 0.001, momentum: 0.9}"}
     if recipe == "mhubert147":
         # Dropout draws otherwise when dropped layers run too, so only LayerDrop is left on.
-        still = dict.fromkeys(
-            ("hidden_dropout", "attention_dropout", "activation_dropout", "feat_proj_dropout"), 0.0
-        )
-        config = TINY_HUBERT | still | {"layerdrop": 0.3}
-        flags = {
-            "compute_features": f"!new:samevoice.models.hubert.HubertFeatures {{config: {config}}}",
-            "lr": 1e-4,
-        }
-    start, eager, graphed = (
-        torch.nn.utils.parameters_to_vector(
-            fit(
-                stages_of(recipe, **flags | changes), data, choose_hardware("cuda", "fp32")
-            ).encoder.parameters()
-        )
-        for changes in ({"number_of_epochs": 0}, {"cuda_graphs": False}, {"cuda_graphs": True})
-    )
+        config = TINY_HUBERT | dict.fromkeys(DROPOUTS, 0.0) | {"layerdrop": 0.3}
+        features = f"!new:samevoice.models.hubert.HubertFeatures {{config: {config}}}"
+        flags = {"compute_features": features, "lr": 1e-4}
+
+    def weights_after(**changes):
+        model = fit(stages_of(recipe, **flags | changes), data, choose_hardware("cuda", "fp32"))
+        return torch.nn.utils.parameters_to_vector(model.encoder.parameters())
+
+    start = weights_after(number_of_epochs=0)
+    eager = weights_after(cuda_graphs=False)
+    graphed = weights_after(cuda_graphs=True)
     assert (graphed - eager).norm() < 0.02 * (eager - start).norm()
 
 
 @pytest.mark.parametrize("recipe", ["ecapa_c512_tuned", "mhubert147"])
 def test_a_step_never_waits_for_the_gpu(data, tiny_hubert, recipe, monkeypatch):
-    fit_batch, watched = SpeakerBrain.fit_batch, []
+    fit_batch = SpeakerBrain.fit_batch
+    watched = []
 
     def patched(brain, crops):
         if brain.batches.epoch == 2 and brain.step % 50:
@@ -117,9 +106,8 @@ def test_a_step_never_waits_for_the_gpu(data, tiny_hubert, recipe, monkeypatch):
             torch.cuda.set_sync_debug_mode("default")
 
     monkeypatch.setattr(SpeakerBrain, "fit_batch", patched)
-    flags = (
-        {"pretrained_model": tiny_hubert, "number_of_epochs": 2} if "hubert" in recipe else ECAPA
-    )
+    hubert = {"pretrained_model": tiny_hubert, "number_of_epochs": 2}
+    flags = hubert if "hubert" in recipe else ECAPA
     fit(stages_of(recipe, **flags), data, choose_hardware("cuda"))
     assert len(watched) > 5
 
@@ -133,26 +121,19 @@ def test_a_step_never_waits_for_the_gpu(data, tiny_hubert, recipe, monkeypatch):
     ],
 )
 def test_whole_runs(corpus, tmp_path, recipe, changes):
-    options = tiny_run(
-        corpus,
-        tmp_path,
-        **{"device": "auto", "precision": "auto", "number_of_epochs": 6, "lr": 0.01, **changes},
-    )
+    on_gpu = {"device": "auto", "precision": "auto", "number_of_epochs": 6, "lr": 0.01}
+    options = tiny_run(corpus, tmp_path, **on_gpu | changes)
     if recipe == "etdnn":
         del options["se_channels"]
     samevoice("train", recipe, **options)
     about = read_json(tmp_path / "model" / "model.json")["about"]
-    assert (
-        about["hardware"] == f"{torch.cuda.get_device_name()}, {changes.get('precision', 'bf16')}"
-    )
+    precision = changes.get("precision", "bf16")
+    assert about["hardware"] == f"{torch.cuda.get_device_name()}, {precision}"
     assert about["history"][-1]["loss"] < 0.9 * about["history"][1]["loss"]
 
 
 def test_local_workers_share_a_gpu(corpus, tmp_path):
-    samevoice(
-        "cltm",
-        "iberian_ecapa",
-        **tiny_study(corpus, tmp_path, device="auto", launcher="local", workers=2),
-    )
+    options = tiny_study(corpus, tmp_path, device="auto", launcher="local", workers=2)
+    samevoice("cltm", "iberian_ecapa", **options)
     used = {read_json(path)["hardware"] for path in tmp_path.glob("cells/*/cell.json")}
     assert used == {f"{torch.cuda.get_device_name()}, fp32"}

@@ -23,11 +23,15 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
 
 
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+
+
 def shell(script, folder):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    subprocess.run(
-        ["bash", "-euc", script], cwd=folder, env=os.environ | {"PATH": path}, check=True
-    )
+    environment = os.environ | {"PATH": path}
+    subprocess.run(["bash", "-euc", script], cwd=folder, env=environment, check=True)
 
 
 def test_the_first_steps_and_the_python_example(tmp_path, monkeypatch, capsys):
@@ -55,7 +59,4 @@ def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]+)#?([^)]*)\)", page.read_text()):
         assert (page.parent / target).exists(), target
         if anchor:
-            headings = re.findall(r"^#+ (.*)", (page.parent / target).read_text(), re.MULTILINE)
-            assert anchor in [
-                re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings
-            ]
+            assert anchor in anchors_of(page.parent / target)

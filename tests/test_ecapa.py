@@ -31,7 +31,8 @@ def test_the_papers_sizes(name, millions):
     [{"channels": [1024] * 4 + [3072]}, {"channels": [32] * 4 + [48], "global_context": False}],
 )
 def test_speechbrains_options_and_weights_give_speechbrains_output(options):
-    stock, features = ECAPA_TDNN(80, **options), torch.randn(4, 60, 80)
+    stock = ECAPA_TDNN(80, **options)
+    features = torch.randn(4, 60, 80)
     with torch.no_grad():
         stock(features)
         ours = Ecapa(**ecapa_arguments({"input_size": 80, **options}))
@@ -52,11 +53,15 @@ def test_gradients_are_speechbrains_too():
 
 
 def test_each_block_is_fed_the_sum_of_all_earlier_outputs():
-    network, inputs, outputs = Ecapa(8, 16).eval(), [], []
+    network = Ecapa(8, 16).eval()
+    inputs, outputs = [], []
+
+    def record(_, given, made):
+        inputs.append(given[0])
+        outputs.append(given[0] + made)
+
     for block in network.blocks:
-        block.register_forward_hook(
-            lambda _, given, made: inputs.append(given[0]) or outputs.append(given[0] + made)
-        )
+        block.register_forward_hook(record)
     network(torch.randn(1, 30, 8))
     assert torch.allclose(inputs[2], inputs[0] + outputs[0] + outputs[1], atol=1e-6)
 
@@ -78,9 +83,8 @@ def test_padding_changes_nothing(options):
     lengths = torch.tensor([1600, 7999, 8000, 8001, 48000])
     waves = torch.randn(5, 48000) * (torch.arange(48000) < lengths[:, None])
     waves[1, 7990:7999] *= 1e4  # The loudest frame would lie past the clip's end.
-    alone = torch.cat(
-        [encoder.eval()(wave[None, :n]) for wave, n in zip(waves, lengths, strict=True)]
-    )
+    encoder.eval()
+    alone = torch.cat([encoder(wave[None, :n]) for wave, n in zip(waves, lengths, strict=True)])
     assert torch.allclose(encoder(waves, lengths), alone, atol=1e-4, rtol=1e-4)
 
 
@@ -104,9 +108,8 @@ def test_aam_softmax_is_speechbrains():
     embeddings[0] = -stock.weight[labels[0]].detach()
     for share in (0.0, 0.5, 1.0):
         cost = LogSoftmaxWrapper(AdditiveAngularMargin(0.3 * share, 30))
-        assert torch.isclose(
-            ours(embeddings, labels, share * ONE), cost(stock(embeddings[:, None]), labels[:, None])
-        )
+        expected = cost(stock(embeddings[:, None]), labels[:, None])
+        assert torch.isclose(ours(embeddings, labels, share * ONE), expected)
 
 
 def test_sub_centres_and_the_top_k_penalty_by_hand():
@@ -118,27 +121,29 @@ def test_sub_centres_and_the_top_k_penalty_by_hand():
 
 
 def test_the_adversary_learns_the_language_while_the_encoder_unlearns_it():
-    head, labels = LanguageAdversary(8, 2, weight=1.0), torch.arange(16) % 2
+    head = LanguageAdversary(8, 2, weight=1.0)
+    labels = torch.arange(16) % 2
     embeddings = torch.randn(16, 8, requires_grad=True)
-    (loss := head(embeddings, labels, ONE)).backward()
+    loss = head(embeddings, labels, ONE)
+    loss.backward()
     assert head(embeddings - 0.1 * embeddings.grad, labels, ONE) > loss
     torch.optim.SGD(head.parameters(), 0.01).step()
     assert head(embeddings, labels, ONE) < loss
 
 
 def test_the_schedule_is_the_papers_on_voxceleb2_and_one_cycle_on_a_small_corpus():
-    settings, rate = load_config("ecapa_c1024").settings, CyclicRate(1e-8, 1e-3)
-    assert settings.number_of_epochs * 1_092_009 / settings.batch_size == pytest.approx(
-        520_000, rel=0.002
-    )
+    settings = load_config("ecapa_c1024").settings
+    steps = settings.number_of_epochs * 1_092_009 / settings.batch_size
+    assert steps == pytest.approx(520_000, rel=0.002)
+    rate = CyclicRate(1e-8, 1e-3)
     optimizer = torch.optim.SGD([torch.zeros(1)], 1.0)
     papers = torch.optim.lr_scheduler.CyclicLR(optimizer, 1e-8, 1e-3, 65_000, mode="triangular2")
     for step in range(0, 520_000, 7001):
-        papers.last_epoch, papers._get_lr_called_within_step = step, True
+        papers.last_epoch = step
+        papers._get_lr_called_within_step = True
         assert rate(step, 520_000) == pytest.approx(papers.get_lr()[0])
-    assert [rate(step, 400) for step in (0, 200, 300)] == pytest.approx(
-        [1e-8, 1e-3, 5e-4], rel=1e-3
-    )
+    one_cycle = [rate(step, 400) for step in (0, 200, 300)]
+    assert one_cycle == pytest.approx([1e-8, 1e-3, 5e-4], rel=1e-3)
 
 
 def test_the_cosine_rate_and_the_margin_ramp():

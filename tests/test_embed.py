@@ -18,7 +18,16 @@ from samevoice.inference.embedder import Embedder, trim
 from samevoice.inference.loading import load_model
 from samevoice.settings import EmbeddingSettings
 from samevoice.training.assembly import initial_model
-from tests.helpers import cosines, noise_clip, read_json, refusal, samevoice, tiny_run
+from tests.helpers import (
+    by_id,
+    cosines,
+    noise_clip,
+    read_json,
+    read_words,
+    refusal,
+    samevoice,
+    tiny_run,
+)
 
 CPU = choose_hardware("cpu", "fp32")
 
@@ -27,10 +36,8 @@ CPU = choose_hardware("cpu", "fp32")
 def test_an_embedding_is_the_same_alone_and_in_any_batch(recipe, tiny_hubert):
     small = {"pretrained_model": str(tiny_hubert)} if "hubert" in recipe else {"channels": "32"}
     model = initial_model(load_config(recipe, small).settings)
-    clips = [
-        noise_clip(seconds, n) // (n + 1)
-        for n, seconds in enumerate([0.1, 1, 0.95, 0.93, 1, 2.5, 2.4])
-    ]
+    durations = [0.1, 1, 0.95, 0.93, 1, 2.5, 2.4]
+    clips = [noise_clip(seconds, n) // (n + 1) for n, seconds in enumerate(durations)]
     with torch.no_grad():
         for _ in range(40):  # Batch norm must know its inputs' scale for clips to differ at all.
             model.encoder(torch.randn(4, 3200))
@@ -43,7 +50,8 @@ def test_an_embedding_is_the_same_alone_and_in_any_batch(recipe, tiny_hubert):
 
 
 def test_a_long_clip_is_the_mean_of_its_pieces_and_no_batch_holds_it_whole(run):
-    model, widths = replace(load_model(run), options=EmbeddingSettings(max_clip_seconds=2)), []
+    model = replace(load_model(run), options=EmbeddingSettings(max_clip_seconds=2))
+    widths = []
     model.encoder.register_forward_pre_hook(lambda _, given: widths.append(given[0].shape[1]))
     pieces = [noise_clip(2, n) // (n + 1) for n in range(3)]
     whole, *parts = Embedder(model, CPU).embed([np.concatenate(pieces), *pieces])
@@ -53,10 +61,13 @@ def test_a_long_clip_is_the_mean_of_its_pieces_and_no_batch_holds_it_whole(run):
 
 def test_trimming_cuts_only_quiet_edges():
     loud = noise_clip(1.024)
-    assert np.array_equal(
-        trim(np.concatenate([loud // 30, loud, loud // 30, loud, loud // 30]), 20),
-        np.concatenate([loud, loud // 30, loud]),
-    )
+    quiet = loud // 30
+    trimmed = trim(np.concatenate([quiet, loud, quiet, loud, quiet]), 20)
+    assert np.array_equal(trimmed, np.concatenate([loud, quiet, loud]))
+
+
+def file_names(ids):
+    return [name.split("/")[-1] for name in ids]
 
 
 def test_files_folders_and_manifests_give_the_runs_own_embeddings(run, corpus, tmp_path):
@@ -74,65 +85,41 @@ def test_files_folders_and_manifests_give_the_runs_own_embeddings(run, corpus, t
         with np.load(tmp_path / "e.npz") as made:
             assert made["embeddings"].dtype == np.float32
             assert cosines(made["embeddings"], expected.vectors).min() > 0.99999
-            assert [name.split("/")[-1] for name in made["ids"]] == [
-                name.split("/")[-1] for name in expected.ids
-            ]
+            assert file_names(made["ids"]) == file_names(expected.ids)
 
 
 def test_a_bad_file_or_model_is_named(run, tmp_path):
     write_wav(tmp_path / "good.wav", noise_clip(1))
     write_wav(tmp_path / "hush.wav", np.zeros(16000, np.int16))
-    assert "hush.wav cannot be used: silent" in refusal(
-        "embed", run, tmp_path, out=tmp_path / "e.npz"
-    )
-    assert "is not a model" in refusal(
-        "embed", tmp_path, tmp_path / "good.wav", out=tmp_path / "e.npz"
-    )
-    assert not (tmp_path / "e.npz").exists()
+    out = tmp_path / "e.npz"
+    assert "hush.wav cannot be used: silent" in refusal("embed", run, tmp_path, out=out)
+    assert "is not a model" in refusal("embed", tmp_path, tmp_path / "good.wav", out=out)
+    assert not out.exists()
 
 
 def test_verify_decides_at_the_threshold_fitted_on_validation_speakers(run, corpus, capsys):
-    record, valid = (
-        read_json(run / "model" / "model.json"),
-        read_embeddings(run / "embeddings" / "valid.npz"),
-    )
-    vectors = dict(zip(valid.ids, valid.vectors, strict=True))
-    trials = [line.split() for line in (run / "data" / "valid_trials.txt").read_text().splitlines()]
-    accepted = {
-        label: [
-            cosines(vectors[a], vectors[b]) >= record["threshold"]
-            for is_target, a, b in trials
-            if is_target == label
-        ]
-        for label in "01"
-    }
+    threshold = read_json(run / "model" / "model.json")["threshold"]
+    vectors = by_id(read_embeddings(run / "embeddings" / "valid.npz"))
+    trials = read_words(run / "data" / "valid_trials.txt")
+    accepted = {"0": [], "1": []}
+    for label, a, b in trials:
+        accepted[label].append(cosines(vectors[a], vectors[b]) >= threshold)
     assert np.mean(accepted["0"]) == pytest.approx(1 - np.mean(accepted["1"]), abs=0.05)
 
     _, first, second = trials[0]
-    samevoice(
-        "verify",
-        run,
-        corpus / "speech" / first,
-        corpus / "speech" / second,
-        "--json",
-        precision="fp32",
-    )
+    speech = corpus / "speech"
+    samevoice("verify", run, speech / first, speech / second, "--json", precision="fp32")
     verdict = json.loads(capsys.readouterr().out)
     assert verdict["score"] == pytest.approx(cosines(vectors[first], vectors[second]), abs=1e-4)
-    assert (verdict["threshold"], verdict["same_speaker"]) == (
-        record["threshold"],
-        accepted["1"][0],
-    )
+    assert verdict["threshold"] == threshold
+    assert verdict["same_speaker"] == accepted["1"][0]
 
 
 def test_a_stock_folder_or_hub_name_runs_on_our_network_with_speechbrains_result(
     stock_folder, corpus, monkeypatch
 ):
-    monkeypatch.setattr(
-        huggingface_hub,
-        "snapshot_download",
-        lambda name, **_: {"someone/ecapa": stock_folder}[name],
-    )
+    hub = {"someone/ecapa": stock_folder}
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", lambda name, **_: hub[name])
     stock = SpeakerRecognition.from_hparams(stock_folder, run_opts={"device": "cpu"})
     clips = [read_audio(path) for path in sorted((corpus / "speech").glob("mono0-00?/0-000.wav"))]
     expected = np.vstack([stock.encode_batch(torch.from_numpy(clip / 32768))[0] for clip in clips])
@@ -143,22 +130,10 @@ def test_a_stock_folder_or_hub_name_runs_on_our_network_with_speechbrains_result
 
 
 def test_training_starts_from_a_stock_folder(stock_folder, corpus, tmp_path):
-    samevoice(
-        "train",
-        "ecapa_c512",
-        **tiny_run(
-            corpus,
-            tmp_path,
-            initial_model=stock_folder,
-            number_of_epochs=1,
-            lr=1e-5,
-            stop_stage="train",
-        ),
-    )
-    before, after = (
-        load_model(name).encoder.embedding_model.stem.linear.weight
-        for name in (stock_folder, tmp_path)
-    )
+    options = tiny_run(corpus, tmp_path, number_of_epochs=1, lr=1e-5, stop_stage="train")
+    samevoice("train", "ecapa_c512", initial_model=stock_folder, **options)
+    before = load_model(stock_folder).encoder.embedding_model.stem.linear.weight
+    after = load_model(tmp_path).encoder.embedding_model.stem.linear.weight
     assert 0 < (before - after).abs().max() < 1e-3
 
 
@@ -187,9 +162,12 @@ def test_a_mistyped_path_fetches_nothing_but_a_speechbrain_clone_hides_no_model(
     stock_folder, tmp_path, monkeypatch
 ):
     asked = []
-    monkeypatch.setattr(
-        huggingface_hub, "snapshot_download", lambda name, **_: asked.append(name) or stock_folder
-    )
+
+    def download(name, **_):
+        asked.append(name)
+        return stock_folder
+
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", download)
     monkeypatch.chdir(tmp_path)
     for name in ("results", "speechbrain"):
         (tmp_path / name).mkdir()

@@ -65,9 +65,8 @@ def test_moved_exports_load_offline_in_speechbrain_without_samevoice(
         assert str(tiny_hubert) not in (tmp_path / name / "hyperparams.yaml").read_text()
     np.savez(tmp_path / "clips.npz", *CLIPS)
     offline = os.environ | {"HF_HUB_OFFLINE": "1"}
-    subprocess.run(
-        [sys.executable, "-c", WITHOUT_SAMEVOICE, *models], cwd=tmp_path, env=offline, check=True
-    )
+    command = [sys.executable, "-c", WITHOUT_SAMEVOICE, *models]
+    subprocess.run(command, cwd=tmp_path, env=offline, check=True)
     for name, model in models.items():
         assert cosines(np.load(tmp_path / f"{name}.npy"), embeddings_of(model)).min() > 0.9999
         assert cosines(embeddings_of(tmp_path / name), embeddings_of(model)).min() > 0.99999
@@ -75,10 +74,8 @@ def test_moved_exports_load_offline_in_speechbrain_without_samevoice(
 
 def test_the_onnx_graphs_take_any_length(run, exported):
     session = onnxruntime.InferenceSession(exported / "model.onnx")
-    made = [
-        session.run(["embedding"], {"waveform": clip[None] / np.float32(32768)})[0][0]
-        for clip in CLIPS
-    ]
+    waves = [clip[None] / np.float32(32768) for clip in CLIPS]
+    made = [session.run(["embedding"], {"waveform": wave})[0][0] for wave in waves]
     assert cosines(made, embeddings_of(run)).min() > 0.9999
     assert 0.9 < cosines(embeddings_of(exported / "model.int8.onnx"), made).min() < 0.999999
 
@@ -86,22 +83,16 @@ def test_the_onnx_graphs_take_any_length(run, exported):
 def test_hubert_exports_to_onnx(tiny_hubert, tmp_path):
     model = untrained(tmp_path / "model", "mhubert147", pretrained_model=str(tiny_hubert))
     samevoice("export", model, "--onnx", out=tmp_path / "out")
-    assert (
-        cosines(embeddings_of(tmp_path / "out" / "model.onnx"), embeddings_of(model)).min() > 0.9999
-    )
+    made = embeddings_of(tmp_path / "out" / "model.onnx")
+    assert cosines(made, embeddings_of(model)).min() > 0.9999
 
 
 def test_the_card_has_data_results_and_licences_and_no_file_has_a_local_path(run, exported):
     card = ModelCard.load(exported / "README.md")
     eer = read_json(run / "metrics.json")["drawn"]["cosine"]["eer"]
     assert (card.data.library_name, card.data.license) == ("speechbrain", "cc-by-4.0")
-    for expected in (
-        f"{eer:.2%}",
-        "With 8-bit weights",
-        "speakers",
-        "Apache-2.0",
-        "number_of_epochs: 2",
-    ):
+    assert f"{eer:.2%}" in card.text
+    for expected in ("With 8-bit weights", "speakers", "Apache-2.0", "number_of_epochs: 2"):
         assert expected in card.text
     for path in exported.iterdir():
         assert str(run.parent).encode() not in path.read_bytes()
@@ -118,14 +109,12 @@ def test_a_fitted_projection_travels_with_the_model(run, tmp_path):
     samevoice("export", run, projection=tmp_path / "projection.npz", out=tmp_path / "out")
     plain = embeddings_of(run)
     assert directions.shape == (1, 16)
-    assert embeddings_of(tmp_path / "out") == pytest.approx(
-        plain - plain @ directions.T @ directions, abs=1e-4
-    )
-    thresholds = [
-        read_json(folder / "model.json")["threshold"]
-        for folder in (run / "model", tmp_path / "out")
-    ]
-    assert thresholds[0] != thresholds[1] is not None
+    projected = plain - plain @ directions.T @ directions
+    assert embeddings_of(tmp_path / "out") == pytest.approx(projected, abs=1e-4)
+    before = read_json(run / "model" / "model.json")["threshold"]
+    after = read_json(tmp_path / "out" / "model.json")["threshold"]
+    assert after is not None
+    assert after != before
 
 
 def test_a_projection_is_taken_only_by_the_model_that_it_was_fitted_on(run, corpus, tmp_path):

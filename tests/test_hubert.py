@@ -25,11 +25,14 @@ def seeded():
     torch.manual_seed(0)
 
 
+def standardised(wave):
+    return (wave - wave.mean()) / wave.std(correction=0)
+
+
 def padded_batch():
     lengths = torch.tensor([1600, 9000, 16000])
-    return (0.1 + torch.randn(3, 16000)).cumsum(1).sin() * (
-        torch.arange(16000) < lengths[:, None]
-    ), lengths
+    waves = (0.1 + torch.randn(3, 16000)).cumsum(1).sin()
+    return waves * (torch.arange(16000) < lengths[:, None]), lengths
 
 
 def assert_batch_matches_stock_clip_by_clip(features, stock, tolerance):
@@ -38,9 +41,8 @@ def assert_batch_matches_stock_clip_by_clip(features, stock, tolerance):
         states, frames = features.eval()(waves, lengths)
         for wave, length, ours, count in zip(waves, lengths, states, frames, strict=True):
             clip = wave[None, :length]
-            expected = stock.eval()(
-                (clip - clip.mean()) / (clip.var(correction=0) + 1e-7).sqrt()
-            ).last_hidden_state[0]
+            scaled = (clip - clip.mean()) / (clip.var(correction=0) + 1e-7).sqrt()
+            expected = stock.eval()(scaled).last_hidden_state[0]
             assert torch.allclose(ours[:count], expected, atol=tolerance)
 
 
@@ -62,11 +64,9 @@ def test_the_same_on_real_weights_whose_missing_mask_vector_is_not_used():
 
 
 def test_gradients_are_those_of_transformers():
-    features, wave = HubertFeatures(config=TINY_HUBERT).eval(), torch.randn(1, 6000)
-    wave, weights = (
-        (wave - wave.mean()) / wave.std(correction=0),
-        list(features.model.feature_extractor.parameters()),
-    )
+    features = HubertFeatures(config=TINY_HUBERT).eval()
+    wave = standardised(torch.randn(1, 6000))
+    weights = list(features.model.feature_extractor.parameters())
     ours = torch.autograd.grad(features(wave)[0][..., 0].sum(), weights)
     stock = torch.autograd.grad(features.model(wave).last_hidden_state[..., 0].sum(), weights)
     for one, other in zip(ours, stock, strict=True):
@@ -74,13 +74,9 @@ def test_gradients_are_those_of_transformers():
 
 
 def test_the_embedding_is_the_unit_time_mean_of_the_last_layers():
-    features, wave = (
-        HubertFeatures(config=TINY_HUBERT, embedding_layers=2).eval(),
-        torch.randn(1, 6000),
-    )
-    states = features.model(
-        (wave - wave.mean()) / wave.std(correction=0), output_hidden_states=True
-    ).hidden_states
+    features = HubertFeatures(config=TINY_HUBERT, embedding_layers=2).eval()
+    wave = torch.randn(1, 6000)
+    states = features.model(standardised(wave), output_hidden_states=True).hidden_states
     expected = torch.nn.functional.normalize(torch.stack(states[-2:]).mean(dim=(0, 2)))
     assert torch.allclose(SpeakerEncoder(features, TimeMean()).eval()(wave), expected, atol=1e-5)
 
@@ -100,10 +96,8 @@ def test_layer_drop_keeps_the_stack_whole_and_spares_the_dropped_layers():
 
 
 def test_a_frozen_front_end_has_no_dropout_in_training():
-    features, wave = (
-        HubertFeatures(config=TINY_HUBERT | {"layerdrop": 0.9}, freeze=True).train(),
-        torch.randn(1, 8000),
-    )
+    features = HubertFeatures(config=TINY_HUBERT | {"layerdrop": 0.9}, freeze=True).train()
+    wave = torch.randn(1, 8000)
     assert features.drop_layers() == []
     assert torch.equal(features(wave)[0], features(wave)[0])
 
@@ -111,30 +105,26 @@ def test_a_frozen_front_end_has_no_dropout_in_training():
 @pytest.mark.parametrize(("frames", "share"), [(25, 0.05), (250, 0.05), (400, 0.3)])
 def test_masks_cover_as_much_as_those_of_transformers(frames, share):
     np.random.seed(0)
-    stock = np.mean(
-        [_compute_mask_indices((1, frames), share, 10, min_masks=2).sum() for _ in range(300)]
-    )
-    ours = torch.cat(
-        [_random_spans(torch.tensor([frames]), frames + 30, share, 10, 2) for _ in range(300)]
-    )
+    masks = [_compute_mask_indices((1, frames), share, 10, min_masks=2) for _ in range(300)]
+    stock = np.mean([mask.sum() for mask in masks])
+    lengths = torch.tensor([frames])
+    ours = torch.cat([_random_spans(lengths, frames + 30, share, 10, 2) for _ in range(300)])
     assert not ours[:, frames:].any()
     assert ours.sum().item() / 300 == pytest.approx(stock, rel=0.05)
 
 
 def test_missing_weights_are_refused(tiny_hubert, tmp_path):
     weights = load_file(tiny_hubert / "model.safetensors")
-    save_file(
-        {k: v for k, v in weights.items() if "layers.1." not in k}, tmp_path / "model.safetensors"
-    )
+    kept = {name: weight for name, weight in weights.items() if "layers.1." not in name}
+    save_file(kept, tmp_path / "model.safetensors")
     (tmp_path / "config.json").write_text((tiny_hubert / "config.json").read_text())
     with pytest.raises(ValueError, match="lacks"):
         HubertFeatures(str(tmp_path))
 
 
 def test_a_checkpoint_out_of_reach_is_explained(tmp_path):
-    message = refusal(
-        "train", "mhubert147", pretrained_model=tmp_path / "absent", output_folder=tmp_path / "out"
-    )
+    options = {"pretrained_model": tmp_path / "absent", "output_folder": tmp_path / "out"}
+    message = refusal("train", "mhubert147", **options)
     assert "could not be fetched" in message
     assert "--pretrained_model" in message
 
@@ -148,7 +138,8 @@ def test_a_checkpoint_that_asks_for_recomputing_is_not_obeyed(tiny_hubert, tmp_p
     folder = shutil.copytree(tiny_hubert, tmp_path / "model")
     config = read_json(folder / "config.json") | {"gradient_checkpointing": True}
     (folder / "config.json").write_text(json.dumps(config))
-    calls, features = [], HubertFeatures(str(folder))
+    features = HubertFeatures(str(folder))
+    calls = []
     features.model.encoder.layers[0].attention.register_forward_pre_hook(lambda *_: calls.append(1))
     features(torch.randn(1, 8000))[0].sum().backward()
     assert len(calls) == 1

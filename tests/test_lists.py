@@ -53,7 +53,8 @@ def test_trial_lists_read_alike(tmp_path, text):
 )
 def test_score_files_read_alike(tmp_path, text):
     trials, scores = read_scores(saved(tmp_path, text))
-    assert (pairs(trials), scores.tolist()) == ([("1", "2"), ("1", "3")], [0.5, -1.5])
+    assert pairs(trials) == [("1", "2"), ("1", "3")]
+    assert scores.tolist() == [0.5, -1.5]
 
 
 @pytest.mark.parametrize(
@@ -127,11 +128,10 @@ def test_a_path_finds_the_one_id_that_ends_like_it():
 
 
 def test_drawn_trials_are_balanced_distinct_and_matched():
-    rows = [
-        (f"{s}-{c}", str(s), "ab"[s // 4], "fm"[s % 2])
-        for s in range(8)
-        for c in range(5 + 20 * (s == 0))
-    ]
+    counts = [25] + [5] * 7
+    rows = []
+    for s, count in enumerate(counts):
+        rows += [(f"{s}-{c}", str(s), "ab"[s // 4], "fm"[s % 2]) for c in range(count)]
     clips = pl.DataFrame(rows, ["ID", "spk_id", "language", "gender"], orient="row")
     trials = draw_trials(clips, seed=1, per_speaker=100)
     enrol, test = clips[trials.enrol], clips[trials.test]

@@ -10,9 +10,8 @@ from samevoice.errors import UserError
 from samevoice.scoring import Roc, Speakers, compare, evaluate
 from samevoice.scoring.bootstrap import REPLICATES, eer_replicates
 
-some_scores = st.lists(
-    st.one_of(st.integers(-3, 3).map(float), st.floats(-5, 5, width=32)), min_size=1, max_size=40
-)
+a_score = st.one_of(st.integers(-3, 3).map(float), st.floats(-5, 5, width=32))
+some_scores = st.lists(a_score, min_size=1, max_size=40)
 
 
 def oracle_eer(scores, labels, weights=None):
@@ -72,7 +71,8 @@ def simulate(rng, count=40, each=40):
 
 
 def test_the_interval_covers_the_truth_with_speaker_effects():
-    rng, truth = np.random.default_rng(0), norm.cdf(-2.5 / 2)
+    rng = np.random.default_rng(0)
+    truth = norm.cdf(-2.5 / 2)
     bounds = np.array([evaluate(*simulate(rng))["eer_interval"] for _ in range(300)])
     coverage = np.mean((bounds[:, 0] <= truth) & (truth <= bounds[:, 1]))
     print(f"coverage {coverage:.3f}")
@@ -91,10 +91,9 @@ def test_a_paired_comparison_sees_what_separate_intervals_cannot_and_no_more():
     rng = np.random.default_rng(2)
     scores, labels, speakers = simulate(rng)
     better = scores + 0.2 * labels
-    assert (
-        evaluate(better, labels, speakers)["eer_interval"][1]
-        > evaluate(scores, labels, speakers)["eer_interval"][0]
-    )
+    _, better_high = evaluate(better, labels, speakers)["eer_interval"]
+    worse_low, _ = evaluate(scores, labels, speakers)["eer_interval"]
+    assert better_high > worse_low
     assert compare(scores, better, labels, speakers)["differs"]
     twins = [scores + rng.normal(0, 0.3, (2, len(scores))) for _ in range(30)]
     assert sum(compare(*pair, labels, speakers)["differs"] for pair in twins) <= 3

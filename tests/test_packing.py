@@ -14,13 +14,15 @@ from samevoice.storage import write_json
 from tests.helpers import noise_clip
 
 
+def samples_of(number):
+    return noise_clip(0.2 + number / 10, number)
+
+
 @pytest.fixture
 def clips(tmp_path, monkeypatch):
     monkeypatch.setattr(packing, "FEWEST_CLIPS_IN_SHARD", 3)
     for number in range(8):
-        write_wav(
-            tmp_path / "corpus" / f"s{number}" / "a.wav", noise_clip(0.2 + number / 10, number)
-        )
+        write_wav(tmp_path / "corpus" / f"s{number}" / "a.wav", samples_of(number))
     return read_corpus("folders", tmp_path / "corpus").clips
 
 
@@ -37,12 +39,11 @@ def counting(decoded, fail_at=None):
 def test_a_stopped_packing_continues_and_gives_every_sample(clips, tmp_path):
     with pytest.raises(KeyboardInterrupt):
         pack(clips, tmp_path / "packed", counting([], fail_at=7))
-    audio = PackedAudio(
-        pack(clips, tmp_path / "packed", counting(decoded := [])), tmp_path / "packed"
-    )
+    packed = pack(clips, tmp_path / "packed", counting(decoded := []))
+    audio = PackedAudio(packed, tmp_path / "packed")
     assert len(decoded) == 2
     for number in range(8):
-        assert np.array_equal(audio[number], noise_clip(0.2 + number / 10, number))
+        assert np.array_equal(audio[number], samples_of(number))
 
 
 def test_only_changed_files_and_lost_shards_are_decoded_again(clips, tmp_path):

@@ -37,11 +37,9 @@ SHORT = {"number_of_epochs": 1, "batch_size": 8, "sentence_len": 0.5}
 
 def test_every_file_has_a_row_whose_files_exist():
     assert {ROOT / row["Hparam_file"] for row in ROWS} == set((ROOT / "hparams").rglob("*.yaml"))
-    assert all(
-        (ROOT / row[key]).exists()
-        for row in ROWS
-        for key in ("Script_file", "Data_prep_file", "Readme_file")
-    )
+    for row in ROWS:
+        for key in ("Script_file", "Data_prep_file", "Readme_file"):
+            assert (ROOT / row[key]).exists()
 
 
 @pytest.fixture(scope="module")
@@ -51,15 +49,11 @@ def packed(tmp_path_factory):
 
 @pytest.mark.parametrize("row", ROWS, ids=[row["Hparam_file"] for row in ROWS])
 def test_a_few_steps(row, corpus, tiny_hubert, packed, tmp_path, monkeypatch):
-    given = (
-        row["test_debug_flags"].replace("$CORPUS", str(corpus)).replace("$HUBERT", str(tiny_hubert))
-    )
+    given = row["test_debug_flags"].replace("$CORPUS", str(corpus))
+    given = given.replace("$HUBERT", str(tiny_hubert))
     folders = [f"--output_folder={tmp_path}", f"--packed_folder={packed}"]
-    monkeypatch.setattr(
-        sys,
-        "argv",
-        [row["Script_file"], str(ROOT / row["Hparam_file"]), *shlex.split(given), *folders],
-    )
+    argv = [row["Script_file"], str(ROOT / row["Hparam_file"]), *shlex.split(given), *folders]
+    monkeypatch.setattr(sys, "argv", argv)
     runpy.run_path(str(ROOT / row["Script_file"]), run_name="__main__")
     for name in re.fullmatch(r"file_exists=\[(.+)\]", row["test_debug_checks"])[1].split(","):
         assert (tmp_path / name).exists()
@@ -80,7 +74,8 @@ def test_the_voxceleb_script(corpus, tmp_path):
         shutil.copytree(speaker, tmp_path / "vox celeb" / f"id{number:05}" / "video")
     folders = tmp_path / "vox celeb", corpus / "musan", corpus / "rirs"
     out = run_script("voxceleb", tmp_path, *folders, *flags(**TINY_ECAPA, **SHORT))
-    assert (out / "report.html").exists() and (out / "export" / "README.md").exists()
+    assert (out / "report.html").exists()
+    assert (out / "export" / "README.md").exists()
 
 
 def test_the_common_voice_script(corpus, tmp_path):
@@ -104,34 +99,28 @@ def test_the_demo_script(tmp_path):
     assert all((out / part / "report.html").exists() for part in ("ecapa", "study", "control"))
 
 
+def eers_over_seeds(folder):
+    return [read_json(path)["drawn"]["cosine"]["eer"] for path in folder.glob("*/metrics.json")]
+
+
 def test_compare_tabulates_recipes_over_seeds(corpus, tmp_path):
-    options = tiny_run(
-        corpus, None, number_of_epochs=1, back_ends="", augment_prob=0, seeds=2, out=tmp_path
-    )
+    options = tiny_run(corpus, None, number_of_epochs=1, back_ends="", augment_prob=0)
+    options |= {"seeds": 2, "out": tmp_path}
     del options["output_folder"]
     options["test_share"] = 0.3  # Six speakers are too few for an interval.
     samevoice("compare", "ecapa_c512", "etdnn", **options)
     table = pl.read_csv(tmp_path / "comparison.csv")
-    eers = [
-        [
-            read_json(path)["drawn"]["cosine"]["eer"]
-            for path in tmp_path.glob(f"{name}/*/metrics.json")
-        ]
-        for name in table["system"]
-    ]
+    eers = [eers_over_seeds(tmp_path / name) for name in table["system"]]
     assert table["eer"].to_list() == pytest.approx(np.mean(eers, axis=1))
-    assert (
-        table["difference_lower"][1]
-        < table["eer"][1] - table["eer"][0]
-        < table["difference_upper"][1]
-    )
+    difference = table["eer"][1] - table["eer"][0]
+    assert table["difference_lower"][1] < difference < table["difference_upper"][1]
     assert table["parameters"].n_unique() == 2
     assert "other settings" in refusal("compare", "ecapa_c512", "etdnn", **options, lr=0.1)
 
 
 def test_the_spread_over_seeds_widens_a_comparison():
-    reference, steady, erratic = (
-        SeededSystem(np.array(eers), np.full(1000, np.mean(eers)))
-        for eers in ([0.1] * 3, [0.12] * 3, [0.09, 0.12, 0.15])
-    )
+    def system(eers):
+        return SeededSystem(np.array(eers), np.full(1000, np.mean(eers)))
+
+    reference, steady, erratic = system([0.1] * 3), system([0.12] * 3), system([0.09, 0.12, 0.15])
     assert steady.interval(reference)[0] > 0 > erratic.interval(reference)[0]

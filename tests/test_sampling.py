@@ -37,9 +37,8 @@ def population(seed, languages="abc", multilingual=0.3, speakers=150):
             for name in spoken
             for n in range(rng.integers(1, 9))
         ]
-    return as_manifest(
-        pl.DataFrame(rows, ["ID", "spk_id", "language", "gender"], orient="row"), "test"
-    )
+    table = pl.DataFrame(rows, ["ID", "spk_id", "language", "gender"], orient="row")
+    return as_manifest(table, "test")
 
 
 @settings(max_examples=15)
@@ -66,9 +65,8 @@ def test_no_speaker_is_trained_on_and_tested_or_is_in_two_languages_lists(seed, 
 
 def test_lists_balance_gender_and_differ_between_samplings():
     design = Design.draw(population(0, speakers=400), study(), with_curves=False)
-    assert all(
-        sorted(each[:8]["gender"].unique()) == ["female", "male"] for each in design.lists.values()
-    )
+    for each in design.lists.values():
+        assert sorted(each[:8]["gender"].unique()) == ["female", "male"]
     assert design.overlap("a") < 0.5
 
 
@@ -82,9 +80,8 @@ def test_row_order_more_samplings_and_another_language_move_no_list():
 
 
 def test_five_languages_take_twenty_models_a_run():
-    design = Design.draw(
-        population(0, "abcde", speakers=300), study(languages=list("abcde")), False
-    )
+    clips = population(0, "abcde", speakers=300)
+    design = Design.draw(clips, study(languages=list("abcde")), with_curves=False)
     assert len(set(design.matrix_cells(list("abcde")))) == 3 * 20
     assert design.cell((0, 0), "a", "b") == design.cell((0, 0), "b", "a")
 
@@ -94,7 +91,6 @@ def test_too_few_speakers_is_an_error_whose_advice_works():
     with pytest.raises(UserError, match="Largest n_clips") as error:
         Design.draw(clips, study(n_clips=400), with_curves=False)
     _, size, _, each, *_ = str(error.value).splitlines()[-1].split()
-    design = Design.draw(
-        clips, study(n_clips=int(size), clips_per_speaker=int(each)), with_curves=False
-    )
+    advised = study(n_clips=int(size), clips_per_speaker=int(each))
+    design = Design.draw(clips, advised, with_curves=False)
     assert len(design.lists[0, "a"]) == 2 * int(size)

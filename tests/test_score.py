@@ -14,18 +14,21 @@ from samevoice.errors import UserError
 from samevoice.scoring import asnorm, score_ladder
 from samevoice.scoring.calibration import Calibration
 from samevoice.trials import read_scores, write_trials
-from tests.helpers import cosines, planted, read_json, refusal, samevoice
+from tests.helpers import by_id, cosines, planted, read_json, refusal, samevoice
 
 
 @pytest.fixture
 def sets():
     rng = np.random.default_rng(0)
-    made = {
-        name: planted(rng, 20, (6, 0), noise=1.5, prefix=name) for name in ("test", "dev", "cohort")
-    }
-    return {
-        name: replace(each, vectors=each.vectors + np.float32(0.2)) for name, each in made.items()
-    }
+    made = {}
+    for name in ("test", "dev", "cohort"):
+        each = planted(rng, 20, (6, 0), noise=1.5, prefix=name)
+        made[name] = replace(each, vectors=each.vectors + np.float32(0.2))
+    return made
+
+
+def ids_only(embeddings):
+    return Embeddings(embeddings.clips.select("ID"), embeddings.vectors)
 
 
 @pytest.fixture
@@ -33,9 +36,7 @@ def files(sets, tmp_path, monkeypatch):
     """Embeddings as another toolkit would write them, with nothing but ids."""
     monkeypatch.chdir(tmp_path)
     for name, each in sets.items():
-        write_embeddings(
-            tmp_path / f"{name}.npz", Embeddings(each.clips.select("ID"), each.vectors)
-        )
+        write_embeddings(tmp_path / f"{name}.npz", ids_only(each))
         write_trials(tmp_path / f"{name}.txt", draw_trials(each.clips, 0))
     return tmp_path
 
@@ -47,21 +48,17 @@ def naive_asnorm(enrol, test, cohort, top_k):
 
 def test_each_step_matches_a_trial_by_trial_computation(sets, monkeypatch):
     monkeypatch.setattr(asnorm, "SCORES_PER_BLOCK", 150)
-    test, trials = sets["test"], draw_trials(sets["test"].clips, 0)
+    test = sets["test"]
+    trials = draw_trials(test.clips, 0)
     ladder = score_ladder(trials, test, ["asnorm", "mean"], sets["cohort"], top_k=7)
     means = unit(unit(sets["cohort"].vectors).reshape(20, 6, -1).mean(axis=1))
-    enrol, probe = (
-        unit(test.vectors[side]) - means.mean(axis=0) for side in (trials.enrol, trials.test)
-    )
+    centre = means.mean(axis=0)
+    raw_enrol, raw_probe = test.vectors[trials.enrol], test.vectors[trials.test]
+    enrol, probe = unit(raw_enrol) - centre, unit(raw_probe) - centre
     assert list(ladder) == ["cosine", "mean", "asnorm"]
-    assert ladder["cosine"] == pytest.approx(
-        cosines(test.vectors[trials.enrol], test.vectors[trials.test]), abs=1e-6
-    )
+    assert ladder["cosine"] == pytest.approx(cosines(raw_enrol, raw_probe), abs=1e-6)
     assert ladder["mean"] == pytest.approx(cosines(enrol, probe), abs=1e-6)
-    expected = [
-        naive_asnorm(*pair, means - means.mean(axis=0), 7)
-        for pair in zip(enrol, probe, strict=True)
-    ]
+    expected = [naive_asnorm(*pair, means - centre, 7) for pair in zip(enrol, probe, strict=True)]
     assert ladder["asnorm"] == pytest.approx(expected, abs=1e-3)
 
 
@@ -70,40 +67,31 @@ def test_calibration_is_balanced_logistic_regression():
     labels = rng.random(5000) < 0.2
     terms = [rng.normal(2 * labels), rng.normal(5 + labels, 3)]
     oracle = LogisticRegression(C=1e6, class_weight="balanced").fit(np.transpose(terms), labels)
-    assert Calibration.fit(terms, labels)(terms) == pytest.approx(
-        oracle.decision_function(np.transpose(terms)), abs=0.05
-    )
+    expected = oracle.decision_function(np.transpose(terms))
+    assert Calibration.fit(terms, labels)(terms) == pytest.approx(expected, abs=0.05)
 
 
 def test_nothing_is_fitted_on_the_speakers_being_scored(sets):
     test = sets["test"]
     first, second = test.take(np.arange(0, 120, 2)), test.take(np.arange(1, 120, 2))
     trials = draw_trials(first.clips, 0)
+    development = draw_trials(second.clips, 0), second
     with pytest.raises(UserError, match="development set holds speakers"):
-        score_ladder(
-            trials, first, ["calibration"], development=(draw_trials(second.clips, 0), second)
-        )
+        score_ladder(trials, first, ["calibration"], development=development)
     with pytest.raises(UserError, match="cohort holds clips"):
-        score_ladder(
-            trials, first, ["asnorm"], cohort=Embeddings(test.clips.select("ID"), test.vectors)
-        )
+        score_ladder(trials, first, ["asnorm"], cohort=ids_only(test))
 
 
 def test_a_cohort_means_asnorm_alone_and_metrics_reads_the_scores_back(sets, files, capsys):
     samevoice("score", "test.txt", "test.npz", cohort="cohort.npz", top_k=30, out="out")
-    results, (trials, scores) = (
-        read_json("out/metrics.json")["test"],
-        read_scores(files / "out/scores.txt"),
-    )
-    vectors = dict(zip(sets["test"].ids, sets["test"].vectors, strict=True))
+    results = read_json("out/metrics.json")["test"]
+    trials, scores = read_scores(files / "out/scores.txt")
+    vectors = by_id(sets["test"])
     last = [vectors[trials.ids[int(side[-1])]] for side in (trials.enrol, trials.test)]
     assert list(results) == ["cosine", "asnorm"]
     assert scores[-1] == pytest.approx(naive_asnorm(*last, sets["cohort"].vectors, 30), abs=1e-4)
-    assert (
-        results["asnorm"]["eer_interval"][0]
-        < results["asnorm"]["eer"]
-        < results["asnorm"]["eer_interval"][1]
-    )
+    low, high = results["asnorm"]["eer_interval"]
+    assert low < results["asnorm"]["eer"] < high
 
     lines = (files / "out/scores.txt").read_text().splitlines()
     (files / "mixed.txt").write_text("\n".join(reversed(lines)))
@@ -116,9 +104,8 @@ def test_a_cohort_means_asnorm_alone_and_metrics_reads_the_scores_back(sets, fil
 
 
 def test_calibration_on_other_speakers_gives_useful_likelihood_ratios(files):
-    samevoice(
-        "score", "test.txt", "test.npz", dev_trials="dev.txt", dev_embeddings="dev.npz", out="out"
-    )
+    development = {"dev_trials": "dev.txt", "dev_embeddings": "dev.npz"}
+    samevoice("score", "test.txt", "test.npz", **development, out="out")
     _, ratios = read_scores(files / "out/scores.txt")
     result = read_json("out/metrics.json")["test"]["calibration"]
     assert result["cllr"] < 0.75
@@ -137,19 +124,13 @@ def test_enrolment_from_several_clips_and_a_list_without_labels(sets, files):
     (files / "plain.txt").write_text("anna test001/es/0\n")
     samevoice("score", "plain.txt", "test.npz", enrolment="models", out="out")
     vectors = sets["test"].vectors
-    assert read_scores(files / "out/scores.txt")[1] == pytest.approx(
-        cosines(unit(vectors[:3]).mean(0), vectors[6]), abs=1e-6
-    )
+    _, scores = read_scores(files / "out/scores.txt")
+    assert scores == pytest.approx(cosines(unit(vectors[:3]).mean(0), vectors[6]), abs=1e-6)
 
 
 @pytest.mark.parametrize("text", [False, True])
 def test_kaldi_files(sets, files, text):
-    kaldiio.save_ark(
-        "x.ark",
-        dict(zip(sets["test"].ids, sets["test"].vectors, strict=True)),
-        scp="x.scp",
-        text=text,
-    )
+    kaldiio.save_ark("x.ark", by_id(sets["test"]), scp="x.scp", text=text)
     for name in ("x.ark", "x.scp"):
         read = read_embeddings(files / name)
         assert read.ids.to_list() == sets["test"].ids.to_list()

@@ -9,18 +9,23 @@ import polars as pl
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from sklearn.metrics import roc_auc_score
 
 from samevoice.workflows import cells
 from samevoice.workflows.cells import CellTask
-from tests.helpers import cosines, read_json, refusal, samevoice, tiny_study
+from tests.helpers import auc_of, read_json, read_words, refusal, samevoice, tiny_study
 
 
 @pytest.fixture
 def trained(monkeypatch):
     """The cells that are trained during a test."""
-    seen, run = [], CellTask.run
-    monkeypatch.setattr(CellTask, "run", lambda task: seen.append(task.cell) or run(task))
+    run = CellTask.run
+    seen = []
+
+    def watched(task):
+        seen.append(task.cell)
+        return run(task)
+
+    monkeypatch.setattr(CellTask, "run", watched)
     return seen
 
 
@@ -37,27 +42,16 @@ def test_runs_csv_follows_from_the_kept_embeddings_and_the_saved_trials(finished
     assert runs.select("target", "donor").rows()[:3] == [("aa", None), ("aa", "aa"), ("aa", "bb")]
     assert not list(finished.rglob("*.ckpt"))
 
-    trials = [
-        line.split() for line in (finished / "lists" / "trials-bb.txt").read_text().splitlines()
-    ]
     records = {path.parent: read_json(path) for path in finished.glob("cells/*/cell.json")}
-    (folder,) = (
-        path
-        for path, cell in records.items()
-        if (cell["sampling"], cell["languages"]) == (1, ["aa", "bb"])
-    )
-    files = [np.load(path) for path in folder.glob("*.npz")]
-    vectors = {
-        name: row
-        for file in files
-        for name, row in zip(file["ids"], file["embeddings"], strict=True)
-    }
-    expected = roc_auc_score(
-        [int(t[0]) for t in trials], [cosines(vectors[a], vectors[b]) for _, a, b in trials]
-    )
-    assert runs.filter(sampling=1, target="bb", donor="aa")["auc"].item() == pytest.approx(
-        expected, abs=1e-3
-    )
+    places = {path: (cell["sampling"], cell["languages"]) for path, cell in records.items()}
+    (folder,) = (path for path, place in places.items() if place == (1, ["aa", "bb"]))
+    vectors = {}
+    for path in folder.glob("*.npz"):
+        with np.load(path) as file:
+            vectors.update(zip(file["ids"], file["embeddings"], strict=True))
+    expected = auc_of(read_words(finished / "lists" / "trials-bb.txt"), vectors)
+    auc = runs.filter(sampling=1, target="bb", donor="aa")["auc"].item()
+    assert auc == pytest.approx(expected, abs=1e-3)
 
 
 def test_one_report_has_every_analysis(finished):
@@ -65,11 +59,8 @@ def test_one_report_has_every_analysis(finished):
     assert report.index("Findings") < report.index("<img")
     assert report.count("<img") == 5
     assert "mono0" not in report
-    assert set(read_json(finished / "bilingual.json")["bb"]["cltm"]["change"]) == {
-        "rfd1",
-        "asym_rel",
-        "cos_rows",
-    }
+    change = read_json(finished / "bilingual.json")["bb"]["cltm"]["change"]
+    assert set(change) == {"rfd1", "asym_rel", "cos_rows"}
     assert read_json(finished / "shift.json")["bb"]["models"] == 2
 
 
@@ -86,13 +77,8 @@ def test_only_what_is_new_or_changed_is_trained(corpus, finished, tmp_path, trai
     assert count(samplings=1, lr=0.002) == 5
     # cc shows that some of aa's speakers are bilingual, so aa's lists change, but bb's do not.
     count(languages="aa,bb,cc", samplings=1)
-    assert {cell.languages for cell in trained} == {
-        ("aa",),
-        ("cc",),
-        ("aa", "bb"),
-        ("aa", "cc"),
-        ("bb", "cc"),
-    }
+    expected = {("aa",), ("cc",), ("aa", "bb"), ("aa", "cc"), ("bb", "cc")}
+    assert {cell.languages for cell in trained} == expected
 
 
 def test_a_failed_cell_is_reported_and_retried_and_the_result_is_the_same(
@@ -113,30 +99,25 @@ def test_a_failed_cell_is_reported_and_retried_and_the_result_is_the_same(
 @pytest.fixture(scope="module")
 def hubert_cells(corpus, tiny_hubert, tmp_path_factory):
     """The tasks of a finished HuBERT study, and what each wrote."""
-    out, tasks, run_tasks = tmp_path_factory.mktemp("hubert-study"), [], cells.run_tasks
+    run_tasks = cells.run_tasks
+    tasks = []
+
+    def watched(given, *rest):
+        tasks.extend(given)
+        return run_tasks(given, *rest)
+
+    options = {
+        "corpus": "csv",
+        "data_folder": corpus / "speech",
+        "languages": "aa,bb",
+        "pretrained_model": tiny_hubert,
+        "output_folder": tmp_path_factory.mktemp("hubert-study"),
+        "device": "cpu",
+    }
+    sizes = {"n_clips": 4, "clips_per_speaker": 2, "test_clips_per_speaker": 2}
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(
-            cells, "run_tasks", lambda given, *rest: tasks.extend(given) or run_tasks(given, *rest)
-        )
-        sizes = {
-            "n_clips": 4,
-            "clips_per_speaker": 2,
-            "samplings": 1,
-            "seeds": 1,
-            "test_clips_per_speaker": 2,
-            "lr": 0.001,
-        }
-        samevoice(
-            "cltm",
-            "iberian_mhubert",
-            corpus="csv",
-            data_folder=corpus / "speech",
-            languages="aa,bb",
-            pretrained_model=tiny_hubert,
-            output_folder=out,
-            device="cpu",
-            **sizes,
-        )
+        patch.setattr(cells, "run_tasks", watched)
+        samevoice("cltm", "iberian_mhubert", **options, **sizes, samplings=1, seeds=1, lr=0.001)
     return [(task, written_by(task)) for task in tasks]
 
 
@@ -155,7 +136,8 @@ def test_a_cells_result_does_not_depend_on_the_cells_before_it(hubert_cells, ord
 
 
 def test_a_finished_cell_frees_its_model_before_the_next_begins(corpus, tmp_path, monkeypatch):
-    encoders, alive, fit = [], [], cells.fit
+    fit = cells.fit
+    encoders, alive = [], []
 
     def watched(*arguments):
         alive.append(sum(encoder() is not None for encoder in encoders))
@@ -180,36 +162,27 @@ def test_a_slurm_time_that_could_not_be_requeued_is_refused(corpus, tmp_path, mo
 
 def test_local_workers_give_the_same_results(corpus, finished, tmp_path):
     samevoice("cltm", "iberian_ecapa", **tiny_study(corpus, tmp_path, launcher="local", workers=2))
-    ours, theirs = (
-        pl.read_csv(folder / "runs.csv")["auc"].to_list() for folder in (tmp_path, finished)
-    )
+    ours = pl.read_csv(tmp_path / "runs.csv")["auc"].to_list()
+    theirs = pl.read_csv(finished / "runs.csv")["auc"].to_list()
     assert ours == pytest.approx(theirs, abs=0.02)
 
 
 def test_only_sampled_clips_are_decoded_and_a_broken_one_is_replaced(corpus, finished, tmp_path):
-    copy, lists = (
-        shutil.copytree(corpus, tmp_path / "corpus"),
-        pl.read_csv(finished / "lists" / "training.csv"),
-    )
-    (copy / "speech" / lists["ID"][0]).write_bytes(b"")
-    samevoice("shift", "iberian_ecapa", **tiny_study(copy, tmp_path / "out", samplings=1))
-    assert pl.read_csv(tmp_path / "out" / "rejected.csv")["ID"].to_list() == [lists["ID"][0]]
-    assert pl.read_csv(tmp_path / "out" / "lists" / "training.csv").height == 2 * 16
-    decoded = pl.read_parquet(tmp_path / "out" / "packed" / "speech" / "*.parquet")["wav"]
-    assert (
-        decoded.n_unique()
-        == len(decoded)
-        <= pl.read_csv(tmp_path / "out" / "lists" / "manifest.csv").height + 4
-    )
+    copy = shutil.copytree(corpus, tmp_path / "corpus")
+    out = tmp_path / "out"
+    broken = pl.read_csv(finished / "lists" / "training.csv")["ID"][0]
+    (copy / "speech" / broken).write_bytes(b"")
+    samevoice("shift", "iberian_ecapa", **tiny_study(copy, out, samplings=1))
+    assert pl.read_csv(out / "rejected.csv")["ID"].to_list() == [broken]
+    assert pl.read_csv(out / "lists" / "training.csv").height == 2 * 16
+    decoded = pl.read_parquet(out / "packed" / "speech" / "*.parquet")["wav"]
+    sampled = pl.read_csv(out / "lists" / "manifest.csv")
+    assert decoded.n_unique() == len(decoded) <= sampled.height + 4
 
 
 def test_a_dry_run_counts_and_decodes_nothing_for_keeps(corpus, tmp_path, capsys):
-    samevoice(
-        "cltm",
-        "iberian_ecapa",
-        "--dry_run",
-        **tiny_study(corpus, tmp_path, languages="aa,bb,cc", seeds=5),
-    )
+    options = tiny_study(corpus, tmp_path, languages="aa,bb,cc", seeds=5)
+    samevoice("cltm", "iberian_ecapa", "--dry_run", **options)
     assert capsys.readouterr().out.startswith("90 cells")
     assert not (tmp_path / "packed").exists()
 

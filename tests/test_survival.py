@@ -17,6 +17,14 @@ from tests.long.kills import survives
 WEIGHTS = "model/embedding_model.ckpt"
 
 
+def checkpoint_of(out):
+    return load_tensors(out / "save" / "stage-1.ckpt")
+
+
+def last_loss(out):
+    return read_json(out / "model" / "model.json")["about"]["history"][-1]["loss"]
+
+
 def at_step(monkeypatch, epoch, step, action):
     fit_batch = SpeakerBrain.fit_batch
 
@@ -40,29 +48,20 @@ def test_kills_change_no_bit(corpus, tmp_path):
 def test_a_signal_saves_and_stops_and_resuming_is_exact(
     corpus, tiny_hubert, tmp_path, monkeypatch, recipe, number
 ):
-    options = tiny_run(
-        corpus, None, second_stage="{number_of_epochs: 1, margin: 0.4}", stop_stage="train"
-    )
+    second_stage = "{number_of_epochs: 1, margin: 0.4}"
+    options = tiny_run(corpus, None, second_stage=second_stage, stop_stage="train")
     if recipe == "mhubert147":
-        options = {
-            key: options[key]
-            for key in (
-                "corpus",
-                "data_folder",
-                "number_of_epochs",
-                "batch_size",
-                "device",
-                "stop_stage",
-            )
-        }
+        kept = ("corpus", "data_folder", "number_of_epochs", "batch_size", "device", "stop_stage")
+        options = {key: options[key] for key in kept}
         options["pretrained_model"] = tiny_hubert
     samevoice("train", recipe, **options | {"output_folder": tmp_path / "calm"})
     options["output_folder"] = tmp_path / "stopped"
     with monkeypatch.context() as patch, pytest.raises(SystemExit) as stop:
         at_step(patch, 2, 4, lambda _: signal.raise_signal(number))
         samevoice("train", recipe, **options)
-    progress = load_tensors(tmp_path / "stopped" / "save" / "stage-1.ckpt")["progress"]
-    assert (stop.value.code, progress["epochs_done"], progress["step"]) == (128 + number, 1, 4)
+    progress = checkpoint_of(tmp_path / "stopped")["progress"]
+    assert stop.value.code == 128 + number
+    assert (progress["epochs_done"], progress["step"]) == (1, 4)
     samevoice("train", recipe, **options)
     for name in (WEIGHTS, "model/model.json"):
         assert (tmp_path / "stopped" / name).read_bytes() == (tmp_path / "calm" / name).read_bytes()
@@ -86,56 +85,41 @@ def test_a_full_disk_leaves_the_last_checkpoint_usable(run, corpus, tmp_path, mo
 def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_the_last_good_state(
     corpus, tmp_path, monkeypatch
 ):
-    at_step(
-        monkeypatch, 2, 3, lambda brain: brain.modules.classifier.weight.data.fill_(float("nan"))
-    )
-    assert "not finite by step 3 of epoch 2" in refusal(
-        "train", "ecapa_c512", **tiny_run(corpus, tmp_path, ckpt_interval_minutes=1e-9)
-    )
-    saved = load_tensors(tmp_path / "save" / "stage-1.ckpt")
+    def spoil(brain):
+        brain.modules.classifier.weight.data.fill_(float("nan"))
+
+    at_step(monkeypatch, 2, 3, spoil)
+    options = tiny_run(corpus, tmp_path, ckpt_interval_minutes=1e-9)
+    assert "not finite by step 3 of epoch 2" in refusal("train", "ecapa_c512", **options)
+    saved = checkpoint_of(tmp_path)
     assert saved["progress"]["step"] == 2
     assert all(value.isfinite().all() for value in saved["modules"].values())
     assert not (tmp_path / "model").exists()
 
 
 def test_gradients_are_clipped_across_all_parameter_groups(corpus, tmp_path):
-    moves = "!name:torch.optim.SGD {lr: 1.0}"
-    options = tiny_run(
-        corpus,
-        None,
-        opt_class=moves,
-        lr_annealing="null",
-        classifier_weight_decay=0,
-        max_grad_norm=1e-4,
-        stop_stage="train",
-    )
+    plain_sgd = {
+        "opt_class": "!name:torch.optim.SGD {lr: 1.0}",
+        "lr_annealing": "null",
+        "classifier_weight_decay": 0,
+    }
     heads = []
     for epochs in (1, 2):
-        samevoice(
-            "train",
-            "ecapa_c512",
-            **options
-            | {
-                "output_folder": tmp_path / str(epochs),
-                "number_of_epochs": epochs,
-                "augment_prob": 0,
-            },
-        )
-        heads.append(
-            load_tensors(tmp_path / str(epochs) / "save" / "stage-1.ckpt")["modules"][
-                "classifier.weight"
-            ]
-        )
+        out = tmp_path / str(epochs)
+        options = tiny_run(corpus, out, number_of_epochs=epochs, augment_prob=0, stop_stage="train")
+        samevoice("train", "ecapa_c512", max_grad_norm=1e-4, **plain_sgd, **options)
+        heads.append(checkpoint_of(out)["modules"]["classifier.weight"])
     assert 0 < (heads[0] - heads[1]).norm() < 15 * 1e-4
 
 
 def test_two_processes_cannot_share_a_folder(corpus, tmp_path):
     with locked(tmp_path):
-        assert "Another samevoice process" in refusal(
-            "train", "ecapa_c512", **tiny_run(corpus, tmp_path)
-        )
+        message = refusal("train", "ecapa_c512", **tiny_run(corpus, tmp_path))
+        assert "Another samevoice process" in message
 
 
+TORCHRUN = [sys.executable, "-m", "torch.distributed.run"]
+TWO_LOCAL_RANKS = ["--standalone", "--local-addr=127.0.0.1", "--nproc-per-node=2"]
 STOPPING_RANK = """
 import os, signal, sys
 from samevoice.cli import main
@@ -158,27 +142,14 @@ def test_two_ranks_share_each_batch_resume_exactly_and_score(run, corpus, tmp_pa
 
     def launch(name, stop):
         monkeypatch.setenv("STOP", stop)
-        torchrun = [
-            sys.executable,
-            "-m",
-            "torch.distributed.run",
-            "--standalone",
-            "--local-addr=127.0.0.1",
-            "--nproc-per-node=2",
-        ]
-        words = [
-            tmp_path / "rank.py",
-            "train",
-            "ecapa_c512",
-            *flags(**tiny_run(corpus, tmp_path / name)),
-        ]
-        return subprocess.run([*torchrun, *words], capture_output=True, text=True)
+        options = flags(**tiny_run(corpus, tmp_path / name))
+        words = [tmp_path / "rank.py", "train", "ecapa_c512", *options]
+        return subprocess.run([*TORCHRUN, *TWO_LOCAL_RANKS, *words], capture_output=True, text=True)
 
     calm = launch("calm", "nobody")
     assert calm.returncode == 0, calm.stderr
-    first, second = sorted(
-        line.split()[1:] for line in calm.stdout.splitlines() if line.startswith("crops")
-    )
+    crops = [line.split()[1:] for line in calm.stdout.splitlines() if line.startswith("crops")]
+    first, second = sorted(crops)
     assert first[1] == second[1] == "8"
     assert first[2] != second[2]
     assert calm.stderr.count("Training: ") == 1
@@ -186,8 +157,4 @@ def test_two_ranks_share_each_batch_resume_exactly_and_score(run, corpus, tmp_pa
     assert "Continuing after 1 epochs and 3 steps" in launch("stopped", "nobody").stderr
     for name in (WEIGHTS, "scores.txt"):
         assert (tmp_path / "stopped" / name).read_bytes() == (tmp_path / "calm" / name).read_bytes()
-    two, one = (
-        read_json(folder / "model" / "model.json")["about"]["history"][-1]["loss"]
-        for folder in (tmp_path / "calm", run)
-    )
-    assert two == pytest.approx(one, rel=0.1)
+    assert last_loss(tmp_path / "calm") == pytest.approx(last_loss(run), rel=0.1)

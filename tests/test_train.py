@@ -18,33 +18,28 @@ from samevoice.weights import load_tensors
 from tests.helpers import TINY_ECAPA, noise_clip, read_json, refusal, samevoice, tiny_run
 
 
+def table_of(out, name):
+    return pl.read_csv(out / "data" / f"{name}.csv")
+
+
 def test_a_run_leaves_a_model_scores_and_a_self_contained_report(run):
-    results, report = read_json(run / "metrics.json")["drawn"], (run / "report.html").read_text()
+    results = read_json(run / "metrics.json")["drawn"]
     assert list(results) == ["cosine", "mean", "asnorm", "calibration"]
-    assert (
-        len(read_scores(run / "scores.txt")[1])
-        == results["cosine"]["n_target"] + results["cosine"]["n_nontarget"]
-    )
-    assert f"{results['cosine']['eer']:.2%}" in report
+    cosine = results["cosine"]
+    _, scores = read_scores(run / "scores.txt")
+    assert len(scores) == cosine["n_target"] + cosine["n_nontarget"]
+    report = (run / "report.html").read_text()
+    assert f"{cosine['eer']:.2%}" in report
     assert re.findall(r'(?:src|href)="(\w+)', report) == ["data", "data"]
     assert load_hyperpyyaml((run / "hyperparams.yaml").read_text())["channels"] == 16
-    speakers = [
-        set(pl.read_csv(run / "data" / f"{name}.csv")["spk_id"])
-        for name in ("train", "valid", "test")
-    ]
+    speakers = [set(table_of(run, name)["spk_id"]) for name in ("train", "valid", "test")]
     assert len(set.union(*speakers)) == sum(map(len, speakers))
 
 
 def test_the_demo_says_so_has_its_own_folder_and_learns(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    small = TINY_ECAPA | {
-        "channels": 48,
-        "mfa_channels": 48,
-        "lin_neurons": 32,
-        "n_mels": 40,
-        "lr": 0.01,
-        "augment_prob": 0,
-    }
+    sizes = {"channels": 48, "mfa_channels": 48, "lin_neurons": 32, "n_mels": 40}
+    small = TINY_ECAPA | sizes | {"lr": 0.01, "augment_prob": 0}
     eers = []
     for seed, epochs in enumerate((0, 8)):
         samevoice("train", "ecapa_c512", seed=seed, number_of_epochs=epochs, **small)
@@ -56,32 +51,27 @@ def test_the_demo_says_so_has_its_own_folder_and_learns(tmp_path, monkeypatch, c
 
 
 def test_a_voxceleb_tree_of_m4a_files_trains_and_scores(corpus, tmp_path):
-    vox, names = tmp_path / "vox", {}
+    vox, out = tmp_path / "vox", tmp_path / "out"
+    names = {}
     for number, speaker in enumerate(sorted((corpus / "speech").glob("mono0-*"))):
         for take, path in enumerate(sorted(speaker.iterdir())):
             name = names[number, take] = f"id{number + 10_000 * (number < 3):05}/video{take}/00001"
             if number < 3:
                 write_wav(vox / "vox1" / "wav" / f"{name}.wav", read_audio(path))
             else:
-                (m4a := vox / "vox2" / "dev" / "aac" / f"{name}.m4a").parent.mkdir(parents=True)
+                m4a = vox / "vox2" / "dev" / "aac" / f"{name}.m4a"
+                m4a.parent.mkdir(parents=True)
                 m4a.write_bytes(encode(read_audio(path), "mp4", "aac", 48000))
-    lines = [
-        f"{int(a == b)} {names[a, 0]}.wav {names[b, 1]}.wav\n" for a in range(2) for b in range(3)
-    ]
+    pairs = [(a, b) for a in range(2) for b in range(3)]
+    lines = [f"{int(a == b)} {names[a, 0]}.wav {names[b, 1]}.wav\n" for a, b in pairs]
     (vox / "veri_test2.txt").write_text("".join(lines))
     (vox / "list_test_hard2.txt").write_text("".join(lines[:4]))
-    samevoice(
-        "train",
-        "ecapa_c512",
-        **tiny_run(corpus, tmp_path / "out") | {"corpus": "voxceleb", "data_folder": vox},
-    )
-    metrics = read_json(tmp_path / "out" / "metrics.json")
-    assert {name: result["cosine"]["n_nontarget"] for name, result in metrics.items()} == {
-        "veri_test2": 4,
-        "list_test_hard2": 3,
-    }
-    assert pl.read_csv(tmp_path / "out" / "data" / "train.csv")["wav"].str.ends_with(".m4a").all()
-    assert (tmp_path / "out" / "scores.txt").read_text().startswith(lines[0][2:-1])
+    samevoice("train", "ecapa_c512", **tiny_run(corpus, out, corpus="voxceleb", data_folder=vox))
+    metrics = read_json(out / "metrics.json")
+    nontargets = {name: result["cosine"]["n_nontarget"] for name, result in metrics.items()}
+    assert nontargets == {"veri_test2": 4, "list_test_hard2": 3}
+    assert table_of(out, "train")["wav"].str.ends_with(".m4a").all()
+    assert (out / "scores.txt").read_text().startswith(lines[0][2:-1])
 
 
 def test_wrong_folders_are_errors_and_never_a_demo(corpus, tmp_path):
@@ -112,27 +102,24 @@ def test_stages_one_by_one_give_the_same_run_and_a_rerun_trains_nothing(run, cor
 
 def test_other_settings_or_changed_data_are_named_and_the_model_is_kept(corpus, tmp_path):
     copy = shutil.copytree(corpus, tmp_path / "corpus")
-    options = tiny_run(
-        copy, tmp_path / "out", number_of_epochs=1, musan_folder="none", stop_stage="train"
-    )
+    out = tmp_path / "out"
+    options = tiny_run(copy, out, number_of_epochs=1, musan_folder="none", stop_stage="train")
+
+    def refused(**changes):
+        return refusal("train", "ecapa_c512", **options | changes)
+
     samevoice("train", "ecapa_c512", **options)
-    weights = (tmp_path / "out" / "model" / "embedding_model.ckpt").read_bytes()
-    assert "embedding_model.channels was 16 and is now 24" in refusal(
-        "train", "ecapa_c512", **options | {"channels": 24}
-    )
-    assert "split_seed was 0 and is now 1" in refusal(
-        "train", "ecapa_c512", **options, split_seed=1, stage="train"
-    )
-    write_wav(
-        copy / "speech" / pl.read_csv(tmp_path / "out" / "data" / "train.csv")["ID"][0],
-        noise_clip(1),
-    )
-    assert "training clips was" in refusal("train", "ecapa_c512", **options)
-    assert (tmp_path / "out" / "model" / "embedding_model.ckpt").read_bytes() == weights
+    weights = (out / "model" / "embedding_model.ckpt").read_bytes()
+    assert "embedding_model.channels was 16 and is now 24" in refused(channels=24)
+    assert "split_seed was 0 and is now 1" in refused(split_seed=1, stage="train")
+    write_wav(copy / "speech" / table_of(out, "train")["ID"][0], noise_clip(1))
+    assert "training clips was" in refused()
+    assert (out / "model" / "embedding_model.ckpt").read_bytes() == weights
 
 
 def test_the_best_epoch_is_kept_or_the_last_ones_are_averaged():
-    best, mean, module = Progress(), Progress(), torch.nn.Linear(1, 1)
+    best, mean = Progress(), Progress()
+    module = torch.nn.Linear(1, 1)
     for epoch, eer in enumerate([0.3, 0.1, 0.2], start=1):
         module.weight.data.fill_(epoch**2)
         best.history.append({"epoch": epoch, "valid_eer": eer})
@@ -149,28 +136,17 @@ def test_the_model_is_the_epoch_that_validation_chose(run):
 
 
 def test_a_front_end_is_frozen_at_first_and_then_fine_tuned(corpus, tiny_hubert, tmp_path):
-    (tmp_path / "short.yaml").write_text(
-        "extends: wavlm_ecapa\nsecond_stage: {freeze_front_end: false, number_of_epochs: 1}"
-    )
-    options = tiny_run(
-        corpus,
-        tmp_path / "out",
-        pretrained_model=tiny_hubert,
-        hidden_size=32,
-        number_of_epochs=1,
-        stop_stage="train",
-    )
-    samevoice(
-        "train",
-        tmp_path / "short.yaml",
-        **{k: v for k, v in options.items() if k not in ("lin_neurons", "se_channels", "n_mels")},
-    )
+    recipe, out = tmp_path / "short.yaml", tmp_path / "out"
+    second_stage = "{freeze_front_end: false, number_of_epochs: 1}"
+    recipe.write_text(f"extends: wavlm_ecapa\nsecond_stage: {second_stage}")
+    options = tiny_run(corpus, out, number_of_epochs=1, stop_stage="train")
+    for key in ("lin_neurons", "se_channels", "n_mels"):
+        del options[key]
+    samevoice("train", recipe, pretrained_model=tiny_hubert, hidden_size=32, **options)
     name = "feature_projection.projection.weight"
-    first = load_tensors(tmp_path / "out" / "save" / "stage-1.ckpt")["modules"]
-    original, final = (
-        load_file(tiny_hubert / "model.safetensors")[name],
-        load_model(tmp_path / "out").encoder.compute_features,
-    )
+    original = load_file(tiny_hubert / "model.safetensors")[name]
+    first = load_tensors(out / "save" / "stage-1.ckpt")["modules"]
+    final = load_model(out).encoder.compute_features
     assert torch.equal(first[f"encoder.compute_features.model.{name}"], original)
     assert first["encoder.compute_features.layer_weights"].any()
     assert not torch.equal(final.model.state_dict()[name], original)
@@ -184,12 +160,8 @@ def test_ids_and_paths_from_a_corpus_stay_text_and_stay_inside(corpus, tmp_path)
     )
     clips.write_csv(table := tmp_path / "clips.csv")
     out = tmp_path / "a" / "b" / "<script>"
-    samevoice(
-        "train",
-        "ecapa_c512",
-        **tiny_run(corpus, out, data_folder=table, number_of_epochs=0, augment_prob=0),
-    )
-    assert all(
-        path == table or path.is_relative_to(out) for path in tmp_path.rglob("*") if path.is_file()
-    )
+    options = tiny_run(corpus, out, data_folder=table, number_of_epochs=0, augment_prob=0)
+    samevoice("train", "ecapa_c512", **options)
+    files = [path for path in tmp_path.rglob("*") if path.is_file()]
+    assert all(path == table or path.is_relative_to(out) for path in files)
     assert "<script>" not in (out / "report.html").read_text()

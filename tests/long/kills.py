@@ -37,38 +37,34 @@ def stage_of(out):
         "report": "metrics.json",
         "score": "embeddings/cohort.json",
         "embed": "model/model.json",
+        "train": "data/prepared.json",
+        "cells": "cells",
     }
-    done |= {"train": "data/prepared.json", "cells": "cells"}
     stage = next((stage for stage, path in done.items() if (out / path).exists()), "prepare")
     return stage + " (in a write)" * any(path.name.startswith(".partial") for path in files_in(out))
 
 
 def run_alone(words, out):
     """Returns each file's time of birth, counted from the log's."""
-    births, process = {}, subprocess.Popen(words, stderr=subprocess.DEVNULL)
+    births = {}
+    process = subprocess.Popen(words, stderr=subprocess.DEVNULL)
     while process.poll() is None:
-        births |= dict.fromkeys(
-            {path.relative_to(out) for path in files_in(out)} - set(births), time.monotonic()
-        )
+        new = {path.relative_to(out) for path in files_in(out)} - set(births)
+        births |= dict.fromkeys(new, time.monotonic())
         time.sleep(0.01)
     assert process.returncode == 0
-    return {
-        path: born - births[Path("log.txt")]
-        for path, born in births.items()
-        if (out / path).exists()
-    }
+    start = births[Path("log.txt")]
+    return {path: born - start for path, born in births.items() if (out / path).exists()}
 
 
 def kill_near(words, out, landmark, delay):
     """Kill `delay` after the run has written `landmark`. Returns whether it was still going."""
-    began, process = time.time(), subprocess.Popen(words, stderr=subprocess.DEVNULL)
+    began = time.time()
+    process = subprocess.Popen(words, stderr=subprocess.DEVNULL)
     # The checkpoint is written again and again. Another landmark may stand from an earlier try,
     # and then counts from when this try first has something to say.
-    signs = (
-        [landmark]
-        if landmark.suffix == ".ckpt" and landmark.parent.name == "save"
-        else [landmark, "log.txt"]
-    )
+    is_checkpoint = landmark.suffix == ".ckpt" and landmark.parent.name == "save"
+    signs = [landmark] if is_checkpoint else [landmark, "log.txt"]
     while process.poll() is None:
         with contextlib.suppress(FileNotFoundError):
             if max((out / name).stat().st_mtime for name in signs) > began:
@@ -82,30 +78,31 @@ def kill_near(words, out, landmark, delay):
 
 def survives(kind, corpus, scratch, kills, size):
     """Whether the results are the same to the byte, and the stages in which the kills fell."""
-    calm, out, rng = scratch / "calm", scratch / "killed", random.Random(0)
+    calm, out = scratch / "calm", scratch / "killed"
+    rng = random.Random(0)
     births = run_alone(command(kind, corpus, calm, size), calm)
     # Moments are drawn over the files that a run writes, so that short stages get their share, and
     # training, which has but one file, gets half.
     files = sorted(set(births) - {Path(".lock"), Path("log.txt")}, key=births.get)
     shares = [len(files) if path.parent.name == "save" else 1 for path in files[:-1]]
-    stages, drawn = Counter(), rng.choices(range(len(shares)), shares, k=kills)
+    drawn = rng.choices(range(len(shares)), shares, k=kills)
+    stages = Counter()
     for index in sorted(drawn):
         until_next = births[files[index + 1]] - births[files[index]]
         delay = rng.uniform(0, until_next / (1 + drawn.count(index)))
         if kill_near(command(kind, corpus, out, size), out, files[index], delay):
             stages[stage_of(out)] += 1
     subprocess.run(command(kind, corpus, out, size), stderr=subprocess.DEVNULL, check=True)
-    return all(
-        (calm / name).read_bytes() == (out / name).read_bytes() for name in RESULTS[kind]
-    ), stages
+    is_same = all((calm / name).read_bytes() == (out / name).read_bytes() for name in RESULTS[kind])
+    return is_same, stages
 
 
 if __name__ == "__main__":
-    kind, kills = sys.argv[1], int(sys.argv[2]) if len(sys.argv) > 2 else 20
+    kind = sys.argv[1]
+    kills = int(sys.argv[2]) if len(sys.argv) > 2 else 20
     with tempfile.TemporaryDirectory() as scratch:
-        corpus = SyntheticCorpus(speakers=14, bilinguals=6, clips=4, seconds=0.8).write(
-            Path(scratch)
-        )
+        made = SyntheticCorpus(speakers=14, bilinguals=6, clips=4, seconds=0.8)
+        corpus = made.write(Path(scratch))
         is_same, stages = survives(kind, corpus, Path(scratch), kills, size=8)
     print(f"{stages.total()} kills: {dict(stages)}. Identical: {is_same}.")
     sys.exit(not is_same)
