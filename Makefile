@@ -22,7 +22,6 @@ bench: .venv/installed-extras
 	$(BIN)/python -m benchmarks
 
 gpu: .venv/installed-extras
-	$(BIN)/pytest tests/test_cuda.py --numprocesses 4
 	$(BIN)/python -m benchmarks --gpu
 
 $(BIN)/python:

@@ -1,61 +1,62 @@
 """`embed`, `verify`, one-thread inference, and how soon the command answers."""
 
 import subprocess
-import time
 from collections.abc import Iterator
 from pathlib import Path
-from statistics import median
+from statistics import mean
 
 from benchmarks.inputs import FORMATS, compressed_corpus, stock_ecapa
-from benchmarks.measuring import SAMEVOICE, Row, contend, machine, median_run, run, start
-
-PEER_BATCH_SIZES = (1, 8)
+from benchmarks.measuring import SAMEVOICE, Row, contend, machine, median_calls, run, start
 
 
 def on_cpu(scratch: Path) -> Iterator[Row]:
     model = stock_ecapa(scratch)
     one = contend("one_thread", model=model)
+    peer, fp32_floor = ("ONNX Runtime, fp32", one["peer"]), one["fp32_floor"]
     floor = one["operations"] / machine("cpu")["rate"] * machine("cpu")["threads"]
-    peer_name = "ONNX Runtime, fp32"
-    yield Row("ECAPA C=1024, 6 s, one thread", one["ours"], peer_name, one["peer"], floor, "2x")
-    yield Row("The same with int8", one["int8"], peer_name, one["peer"], target="3x")
+    yield Row("ECAPA C=1024, 6 s, one thread", one["network"], *peer, floor, "2x")
+    work, profile = "The same, as `model.onnx`", one["graph_profile"]
+    yield Row(work, one["graph"], *peer, fp32_floor, profile=profile)
+    work, profile = "The same, as `model.int8.onnx`", one["int8_profile"]
+    yield Row(work, one["int8"], *peer, one["int8_floor"], "3x", profile=profile)
+    clip_floor = mean(FORMATS["mp3"].seconds) / 6 * one["operations"] / machine("cpu")["rate"]
+    yield from _embedding(scratch, model, clip_floor)
+    yield from _cold_starts(scratch, model)
 
-    batch_sizes = PEER_BATCH_SIZES
-    for count in (40, 1000):
-        folder = compressed_corpus(scratch, "mp3", count)
-        ours = run(
-            *SAMEVOICE, "embed", model, folder, "--device", "cpu", "--out", scratch / "e.npz"
-        )
-        peers = {
-            size: contend("speechbrain_embedding", model=model, folder=folder, batch_size=size)[
-                "seconds"
-            ]
-            for size in batch_sizes
-        }
-        # The small input decides which way the peer embeds the large one.
-        batch_sizes = (min(peers, key=peers.get),)
-        audio_seconds = count * median(FORMATS["mp3"][2])
-        floor = audio_seconds / 6 * one["operations"] / machine("cpu")["rate"]
-        peer_name = f"SpeechBrain, batches of {batch_sizes[0]}"
-        yield Row(
-            f"`embed`, {count:,} mp3 files",
-            ours.seconds,
-            peer_name,
-            min(peers.values()),
-            floor,
-            "2x",
-        )
 
-    pair = sorted(folder.rglob("*.mp3"))[:2]
-    ours = median_run(*SAMEVOICE, "verify", model, *pair, "--device", "cpu")
-    peer = median(
-        contend("speechbrain_embedding", model=model, pair=pair)["seconds"] for _ in range(3)
+def _embedding(scratch: Path, model: Path, clip_floor: float) -> Iterator[Row]:
+    def ours(folder: Path) -> float:
+        options = "--device", "cpu", "--out", scratch / "e.npz"
+        return run(*SAMEVOICE, "embed", model, folder, *options).seconds
+
+    def peer(folder: Path, size: int) -> float:
+        options = {"model": model, "folder": folder, "batch_size": size}
+        return contend("speechbrain_embedding", **options)["seconds"]
+
+    small, large = (compressed_corpus(scratch, "mp3", count) for count in (40, 1000))
+    # The small input decides which way the peer embeds the large one.
+    seconds, size = min((peer(small, size), size) for size in (1, 8))
+    name = f"SpeechBrain, batches of {size}"
+    yield Row("`embed`, 40 mp3 files", ours(small), name, seconds, 40 * clip_floor)
+    profile = contend("embedding_profile", model=model, folder=small)["profile"]
+    times = ours(large), name, peer(large, size), 1000 * clip_floor
+    yield Row("`embed`, 1,000 mp3 files", *times, "2x", profile=profile)
+
+
+def _cold_starts(scratch: Path, model: Path) -> Iterator[Row]:
+    pair = sorted(compressed_corpus(scratch, "mp3", 40).rglob("*.mp3"))[:2]
+
+    def mistype() -> None:
+        command = *SAMEVOICE, "train", "ecapa_c512", "--chanels", 8
+        assert start(*command, stderr=subprocess.DEVNULL).wait()
+
+    times = median_calls(
+        ours=lambda: run(*SAMEVOICE, "verify", model, *pair, "--device", "cpu"),
+        peer=lambda: contend("speechbrain_embedding", model=model, pair=pair),
+        help=lambda: run(*SAMEVOICE, "--help"),
+        mistyped=mistype,
     )
-    yield Row("`verify`, cold", ours, "SpeechBrain's `verify_files`", peer, target="1x")
-    yield Row("`--help`", median_run(*SAMEVOICE, "--help"), target="0.5 s")
-
-    began = time.perf_counter()
-    assert start(
-        *SAMEVOICE, "train", "ecapa_c512", "--chanels", 8, stderr=subprocess.DEVNULL
-    ).wait()
-    yield Row("Refuse a mistyped key", time.perf_counter() - began)
+    peer = "SpeechBrain's `verify_files`", times["peer"]
+    yield Row("`verify`, cold", times["ours"], *peer, target="1x")
+    yield Row("`--help`", times["help"], target="0.5 s")
+    yield Row("Refuse a mistyped key", times["mistyped"], note="no data is read")

@@ -1,21 +1,27 @@
 """Synthetic inputs, made once in a scratch folder."""
 
 import shutil
-from fractions import Fraction
 from pathlib import Path
+from typing import NamedTuple
 
-import av
 import numpy as np
-from scipy.signal import resample_poly
 
-from samevoice.audio import SAMPLE_RATE
 from samevoice.corpora import synthesis
 from samevoice.corpora.synthetic import SyntheticCorpus
+from samevoice.encoding import encode
 
 DISTINCT_CLIPS = 60
 CLIPS_PER_SPEAKER = 10
+
+
+class Format(NamedTuple):
+    codec: str
+    rate: int
+    seconds: tuple[int, int]
+
+
 # Like Common Voice's clips, and like VoxCeleb2's.
-FORMATS = {"mp3": ("libmp3lame", 48_000, (3, 6)), "m4a": ("aac", 16_000, (4, 12))}
+FORMATS = {"mp3": Format("libmp3lame", 48_000, (3, 6)), "m4a": Format("aac", 16_000, (4, 12))}
 
 
 def wav_corpus(scratch: Path) -> Path:
@@ -32,26 +38,15 @@ def compressed_corpus(scratch: Path, kind: str, count: int) -> Path:
         rng = np.random.default_rng(0)
         for number in range(DISTINCT_CLIPS):
             voice, language = synthesis.Voice.draw(rng, "female"), synthesis.Language.draw(rng, 1)
-            speech = synthesis.record(
-                synthesis.speak(voice, language, rng.uniform(*seconds), rng), rng
-            )
-            _encode(originals / f"{number}.{kind}", speech, codec, rate)
+            speech = synthesis.speak(voice, language, rng.uniform(*seconds), rng)
+            samples = synthesis.as_samples(synthesis.record(speech, rng))
+            encoded = encode(samples, {"m4a": "mp4"}.get(kind, kind), codec, 64_000, rate)
+            (originals / f"{number}.{kind}").write_bytes(encoded)
     for number in range(0 if folder.exists() else count):
         copy = folder / f"speaker{number // CLIPS_PER_SPEAKER:03}" / f"{number:05}.{kind}"
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(originals / f"{number % DISTINCT_CLIPS}.{kind}", copy)
     return folder
-
-
-def _encode(path: Path, speech: np.ndarray, codec: str, rate: int) -> None:
-    samples = synthesis.as_samples(
-        resample_poly(speech, *Fraction(rate, SAMPLE_RATE).as_integer_ratio())
-    )
-    with av.open(str(path), "w") as container:
-        stream = container.add_stream(codec, rate=rate, layout="mono", bit_rate=64_000)
-        frame = av.AudioFrame.from_ndarray(samples[None], format="s16", layout="mono")
-        frame.sample_rate, frame.pts = rate, 0
-        container.mux([*stream.encode(frame), *stream.encode(None)])
 
 
 STOCK_YAML = """\

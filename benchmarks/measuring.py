@@ -8,11 +8,14 @@ import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from pathlib import Path
 
 SAMEVOICE = (sys.executable, "-m", "samevoice")
 ROOT = Path(__file__).parents[1]
+LAUNCHED = "BENCHMARK_LAUNCHED"
+ROUNDS = 9
 
 
 @dataclass(frozen=True)
@@ -20,12 +23,13 @@ class Row:
     """Seconds for the same work. `floor` is its operations over the measured matrix rate."""
 
     work: str
-    ours: float
+    ours: float | None
     peer_name: str = ""
     peer: float | None = None
     floor: float | None = None
     target: str = ""
     note: str = ""
+    profile: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -36,7 +40,12 @@ class Finished:
 
 
 def start(*command: object, **options: object) -> subprocess.Popen:
-    return subprocess.Popen([str(word) for word in command], cwd=ROOT, **options)
+    stamped = os.environ | {LAUNCHED: str(time.time())}
+    return subprocess.Popen([str(word) for word in command], cwd=ROOT, env=stamped, **options)
+
+
+def seconds_since_launch() -> float:
+    return time.time() - float(os.environ[LAUNCHED])
 
 
 def run(*command: object) -> Finished:
@@ -48,14 +57,9 @@ def run(*command: object) -> Finished:
         seconds, process.returncode = time.perf_counter() - began, status
         output.seek(0), errors.seek(0)
         if status:
-            raise RuntimeError(
-                f"{' '.join(map(str, command[:8]))} failed:\n{errors.read()[-3000:]}"
-            )
+            said = (output.read() + errors.read())[-6000:]
+            raise RuntimeError(f"{' '.join(map(str, command[:8]))} failed:\n{said}")
         return Finished(seconds, usage.ru_maxrss / 1e6, output.read())
-
-
-def median_run(*command: object, repeats: int = 3) -> float:
-    return statistics.median(run(*command).seconds for _ in range(repeats))
 
 
 def contend(name: str, **arguments: object) -> dict[str, float]:
@@ -69,13 +73,16 @@ def as_contender(main) -> None:
     print(json.dumps(main(**json.loads(sys.argv[1])) or {}))
 
 
-def median_call(work, repeats: int = 7) -> float:
-    times = []
-    for _ in range(repeats + 1):
-        began = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - began)
-    return statistics.median(times[1:])
+def timed(work: Callable, *arguments: object, **options: object) -> float:
+    began = time.perf_counter()
+    work(*arguments, **options)
+    return time.perf_counter() - began
+
+
+def median_calls(**works: Callable) -> dict[str, float]:
+    """The calls take turns after a round of warming up, so that a slow spell hits all alike."""
+    rounds = [{name: timed(work) for name, work in works.items()} for _ in range(ROUNDS + 1)]
+    return {name: statistics.median(each[name] for each in rounds[1:]) for name in works}
 
 
 @functools.cache

@@ -24,58 +24,30 @@ def on_cpu(scratch: Path) -> Iterator[Row]:
         yield from _stages(scratch, rows)
     for rows in (300_000, 3_000_000):
         folder = _common_voice_tables(scratch, rows)
-        planned = run(
-            *SAMEVOICE,
-            "cltm",
-            "iberian_mhubert",
-            "--data_folder",
-            folder,
-            "--output_folder",
-            scratch / "plan",
-            "--dry_run",
-        )
+        places = "--data_folder", folder, "--output_folder", scratch / "plan"
+        planned = run(*SAMEVOICE, "cltm", "iberian_mhubert", *places, "--dry_run")
         yield Row(f"Plan a study, {rows:,} rows", planned.seconds, note=f"{planned.peak_gb:.2f} GB")
 
 
+def _repeating_manifest(scratch: Path, rows: int) -> Path:
+    wavs = read_manifest(wav_corpus(scratch) / "speech" / "manifest.csv")["wav"]
+    number = np.arange(rows)
+    speakers = number // (rows // VOXCELEB2_SPEAKERS)
+    table = pl.DataFrame({"ID": number, "wav": wavs.gather(number % len(wavs)), "spk_id": speakers})
+    path = scratch / "large" / f"{rows}.csv"
+    path.parent.mkdir(exist_ok=True)
+    table.with_columns(ID=pl.format("id{}/abcdefghijk/{}.m4a", "spk_id", "ID")).write_csv(path)
+    return path
+
+
 def _stages(scratch: Path, rows: int) -> Iterator[Row]:
-    corpus, manifest, out = (
-        wav_corpus(scratch),
-        scratch / "large" / f"{rows}.csv",
-        scratch / f"run-{rows}",
-    )
-    wavs, number = read_manifest(corpus / "speech" / "manifest.csv")["wav"], np.arange(rows)
-    table = pl.DataFrame(
-        {
-            "ID": number,
-            "wav": wavs.gather(number % len(wavs)),
-            "spk_id": number // (rows // VOXCELEB2_SPEAKERS),
-        }
-    )
-    manifest.parent.mkdir(exist_ok=True)
-    table.with_columns(ID=pl.format("id{}/abcdefghijk/{}.m4a", "spk_id", "ID")).write_csv(manifest)
+    corpus, out = wav_corpus(scratch), scratch / f"run-{rows}"
+    command = [*SAMEVOICE, "train", "ecapa_c512", "--device", "cpu", "--output_folder", out]
+    command += ["--corpus", "csv", "--data_folder", _repeating_manifest(scratch, rows)]
+    command += ["--musan_folder", corpus / "musan", "--rir_folder", corpus / "rirs"]
     # The network is narrow, so that what is measured is the cost of the corpus's size.
-    command = [
-        *SAMEVOICE,
-        "train",
-        "ecapa_c512",
-        "--channels",
-        32,
-        "--mfa_channels",
-        32,
-        "--device",
-        "cpu",
-    ]
-    command += [
-        "--corpus",
-        "csv",
-        "--data_folder",
-        manifest,
-        "--musan_folder",
-        corpus / "musan",
-        "--rir_folder",
-        corpus / "rirs",
-    ]
-    command += ["--output_folder", out, "--num_workers", 16, "--cohort_clips_per_speaker", 1]
+    command += ["--channels", 32, "--mfa_channels", 32]
+    command += ["--num_workers", 16, "--cohort_clips_per_speaker", 1]
 
     def stage(name: str, *flags: object) -> Row:
         done = run(*command, "--stage", name, "--stop_stage", name, *flags)
@@ -83,9 +55,8 @@ def _stages(scratch: Path, rows: int) -> Iterator[Row]:
 
     yield stage("prepare")
     began, checkpoint = time.perf_counter(), out / "save" / "stage-1.ckpt"
-    training = start(
-        *command, "--stage", "train", "--ckpt_interval_minutes", 1e-6, stderr=subprocess.DEVNULL
-    )
+    saving_at_once = "--stage", "train", "--ckpt_interval_minutes", 1e-6
+    training = start(*command, *saving_at_once, stderr=subprocess.DEVNULL)
     while not checkpoint.exists():
         assert training.poll() is None
         time.sleep(0.05)
@@ -93,12 +64,8 @@ def _stages(scratch: Path, rows: int) -> Iterator[Row]:
     time.sleep(5)
     training.send_signal(signal.SIGTERM)
     peak_gb = os.wait4(training.pid, 0)[2].ru_maxrss / 1e6
-    yield Row(
-        f"Start to first step, {rows:,} clips",
-        seconds,
-        target="60 s",
-        note=f"{peak_gb:.2f} GB, 16 loader threads",
-    )
+    note = f"{peak_gb:.2f} GB with `num_workers: 16`"
+    yield Row(f"Start to first step, {rows:,} clips", seconds, target="60 s", note=note)
 
     checkpoint.unlink()
     command += ["--number_of_epochs", 0]
@@ -111,18 +78,13 @@ def _common_voice_tables(scratch: Path, rows: int) -> Path:
     folder, rng = scratch / f"tables-{rows}", np.random.default_rng(0)
     for language in LANGUAGES:
         count = rows // len(LANGUAGES)
-        accounts = pl.Series(
-            [hashlib.sha512(f"{language}{n}".encode()).hexdigest() for n in range(count // 30)]
-        )
-        table = pl.DataFrame(
-            {"client_id": accounts.gather((len(accounts) * rng.random(count) ** 4).astype(int))}
-        )
-        table = table.with_columns(
+        names = (f"{language}{number}".encode() for number in range(count // 30))
+        accounts = pl.Series([hashlib.sha512(name).hexdigest() for name in names])
+        authors = (len(accounts) * rng.random(count) ** 4).astype(int)
+        table = pl.DataFrame({"client_id": accounts.gather(authors)}).with_columns(
             path=pl.format("common_voice_{}_{}.mp3", pl.lit(language), pl.int_range(count)),
             sentence_id=pl.lit("0" * 64),
-            sentence=pl.lit(
-                '"A sentence of about the usual length, with a quote that never closes.'
-            ),
+            sentence=pl.lit('"A sentence of the usual length, with a quote that never closes.'),
             gender=pl.lit("female_feminine"),
             locale=pl.lit(language),
         )

@@ -2,7 +2,7 @@
 
 import torch
 
-from benchmarks.measuring import as_contender, median_call
+from benchmarks.measuring import as_contender, timed
 from samevoice.hardware import REDUCED_DTYPES, choose_hardware
 
 
@@ -10,7 +10,7 @@ def main(device: str) -> dict:
     hardware = choose_hardware(device)
     size, dtype = 8192 if hardware.is_gpu else 2048, REDUCED_DTYPES.get(hardware.precision)
     one, other = torch.randn(2, size, size, dtype=dtype, device=hardware.device)
-    seconds = min(median_call(lambda: (one @ other)[0, 0].item()) for _ in range(3))
+    seconds = min(timed(lambda: (one @ other)[0, 0].item()) for _ in range(30))
     cpu = f"{torch.cpu.get_capabilities()['cpu_name']}, {torch.get_num_threads()} cores"
     return {
         "name": torch.cuda.get_device_name() if hardware.is_gpu else cpu,

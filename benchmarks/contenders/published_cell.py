@@ -17,11 +17,10 @@ def load(path: Path, device: str) -> torch.Tensor:
     return ((wave - wave.mean()) / wave.std())[None].to(device)
 
 
-def main(
-    checkpoint: str, folder: str, updates: int, tests: int, device: str, precision: str
-) -> dict:
+def main(checkpoint: str, folder: str, clips: int, device: str, precision: str) -> dict:
+    """Train on that many clips, and embed as many others."""
     files = sorted(Path(folder).rglob("*.mp3"))
-    speakers = sorted({path.parent for path in files[:updates]})
+    speakers = sorted({path.parent for path in files[:clips]})
     model = HubertModel.from_pretrained(checkpoint).to(device).train()
     head = torch.nn.Linear(model.config.hidden_size, len(speakers)).to(device)
     weights = [*model.parameters(), *head.parameters()]
@@ -42,17 +41,17 @@ def main(
     # The first update also allocates and plans, so it counts as start-up.
     update(files[0])
     began = time.perf_counter()
-    for path in files[1:updates]:
+    for path in files[1:clips]:
         update(path)
     trained = time.perf_counter()
     model.eval()
     with torch.inference_mode(), autocast:
-        for path in files[-tests:]:
+        for path in files[-clips:]:
             states = model(load(path, device), output_hidden_states=True).hidden_states
             torch.stack(states[-4:]).mean(dim=(0, 2)).cpu()
     return {
-        "update": (trained - began) / (updates - 1),
-        "embed": (time.perf_counter() - trained) / tests,
+        "update": (trained - began) / (clips - 1),
+        "embed": (time.perf_counter() - trained) / clips,
     }
 
 

@@ -1,5 +1,6 @@
 """SpeechBrain's pretrained interface: embed a folder, or verify two files."""
 
+import os
 from pathlib import Path
 
 import torch
@@ -14,9 +15,7 @@ def main(model: str, folder: str = "", batch_size: int = 1, pair: tuple[str, str
     if pair:
         verifier.verify_files(*pair)
     # Sorted by size, batches hold little padding.
-    files = (
-        sorted(Path(folder).rglob("*.mp3"), key=lambda path: path.stat().st_size) if folder else []
-    )
+    files = sorted(Path(folder).rglob("*.mp3") if folder else [], key=os.path.getsize)
     with torch.inference_mode():
         for start in range(0, len(files), batch_size):
             waves = [verifier.load_audio(str(path)) for path in files[start : start + batch_size]]

@@ -31,9 +31,8 @@ class Recipe(sb.Brain):
         return self.modules.classifier(self.modules.network(features))
 
     def compute_objectives(self, predictions, batch, stage):
-        return self.hparams.cost(
-            predictions, self.hparams.augment.replicate_labels(batch.label.data)
-        )
+        labels = self.hparams.augment.replicate_labels(batch.label.data)
+        return self.hparams.cost(predictions, labels)
 
     def fit_batch(self, batch):
         loss = super().fit_batch(batch)
@@ -48,10 +47,8 @@ def read_crop(wav: str) -> torch.Tensor:
 
 def listing(folder: Path) -> str:
     """Repeated to a real corpus's length, or the recipe would restart its loaders each step."""
-    rows = [
-        f"{n},{soundfile.info(wav).duration},{wav},wav,"
-        for n, wav in enumerate(sorted(folder.glob("*.wav")) * 300)
-    ]
+    wavs = sorted(folder.glob("*.wav")) * 300
+    rows = [f"{n},{soundfile.info(wav).duration},{wav},wav," for n, wav in enumerate(wavs)]
     path = folder.with_suffix(".csv")
     path.write_text("\n".join(["ID,duration,wav,wav_format,wav_opts", *rows]) + "\n")
     return str(path)
@@ -75,15 +72,12 @@ def main(
     }
     data = sb.dataio.dataset.DynamicItemDataset(rows)
     data.add_dynamic_item(read_crop, takes="wav", provides="sig")
-    data.add_dynamic_item(
-        lambda speaker: torch.tensor([speaker]), takes="speaker", provides="label"
-    )
+    data.add_dynamic_item(lambda number: torch.tensor([number]), takes="speaker", provides="label")
     data.set_output_keys(["sig", "label"])
 
+    noises = listing(folder / "musan" / "noise")
     augmentations = [
-        time_domain.AddNoise(
-            listing(folder / "musan" / "noise"), snr_low=0, snr_high=15, num_workers=num_workers
-        ),
+        time_domain.AddNoise(noises, snr_low=0, snr_high=15, num_workers=num_workers),
         time_domain.AddReverb(listing(folder / "rirs"), num_workers=num_workers),
         time_domain.DropFreq(drop_freq_low=0, drop_freq_count_low=1, drop_freq_count_high=3),
         time_domain.DropChunk(1000, 2000, drop_count_low=1, drop_count_high=5),
@@ -107,9 +101,8 @@ def main(
     }
     if run_opts.get("compile"):
         run_opts["compile_module_keys"] = ["network"]
-    brain = Recipe(
-        modules, partial(torch.optim.Adam, lr=1e-3, weight_decay=2e-6), hparams, run_opts
-    )
+    optimizer = partial(torch.optim.Adam, lr=1e-3, weight_decay=2e-6)
+    brain = Recipe(modules, optimizer, hparams, run_opts)
     loader = {"batch_size": clips, "shuffle": True, "num_workers": num_workers}
     brain.fit([1], data, progressbar=False, train_loader_kwargs=loader)
     return {"crop": (stamps[-1] - stamps[warm_up - 1]) / (steps * clips * COPIES)}

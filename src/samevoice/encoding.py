@@ -24,10 +24,11 @@ def write_wav(path: Path, samples: Samples) -> None:
         file.writeframes(samples.tobytes())
 
 
-def encode(samples: Samples, container_format: str, codec: str, bit_rate: int) -> bytes:
+def encode(samples: Samples, kind: str, codec: str, bits: int, rate: int = SAMPLE_RATE) -> bytes:
+    """A file of one kind, such as `ogg` or `mp4`, with `bits` and `rate` samples a second."""
     encoded = io.BytesIO()
-    with av.open(encoded, "w", format=container_format) as container:
-        stream = container.add_stream(codec, rate=SAMPLE_RATE, layout="mono", bit_rate=bit_rate)
+    with av.open(encoded, "w", format=kind) as container:
+        stream = container.add_stream(codec, rate=rate, layout="mono", bit_rate=bits)
         assert isinstance(stream, av.AudioStream)
         frame = av.AudioFrame.from_ndarray(samples[None], format="s16", layout="mono")
         frame.sample_rate, frame.pts = SAMPLE_RATE, 0

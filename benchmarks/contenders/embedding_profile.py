@@ -1,0 +1,18 @@
+"""Where `embed` spends its time, once the model is loaded."""
+
+from pathlib import Path
+
+from benchmarks.measuring import as_contender
+from benchmarks.profiles import torch_profile
+from samevoice.workflows.embed import list_clips, load_embedder
+
+
+def main(model: str, folder: str) -> dict:
+    embedder, clips = load_embedder(model, "cpu"), list_clips([Path(folder)])
+    with torch_profile() as profile:
+        embedder.embed_files(clips)
+    return {"profile": profile}
+
+
+if __name__ == "__main__":
+    as_contender(main)

@@ -1,0 +1,74 @@
+"""Keep the latest figures in results/speed.json, and show them in docs/speed.md."""
+
+import json
+import re
+from dataclasses import asdict
+
+from benchmarks.measuring import ROOT, Row, machine
+from samevoice.report.text import markdown_table
+
+NAMES = {
+    "cpu": ("training", "inference", "study", "preparing", "scoring", "scale"),
+    "cuda": ("training", "study"),
+}
+MEASURED, PAGE = ROOT / "results" / "speed.json", ROOT / "docs" / "speed.md"
+
+
+def record(device: str, name: str, rows: list[Row]) -> str:
+    """Replace one benchmark's figures, and return their table."""
+    measured = json.loads(MEASURED.read_text())
+    measured[device][name] = {"machine": machine(device), "rows": list(map(asdict, rows))}
+    MEASURED.write_text(json.dumps(measured, indent=1) + "\n")
+    write_page(measured)
+    return times_table([measured[device][name]])
+
+
+def write_page(measured: dict[str, dict]) -> None:
+    cpu, cuda = ([measured[device][name] for name in NAMES[device]] for device in NAMES)
+    tables = {"cpu": times_table(cpu), "profile": profile_table(cpu), "cuda": times_table(cuda)}
+    page = PAGE.read_text()
+    for mark, table in tables.items():
+        page = re.sub(rf"(?s)(?<=<!-- {mark} -->\n).*?(?=<!-- end -->)", f"{table}\n", page)
+    PAGE.write_text(page)
+
+
+def times_table(benchmarks: list[dict]) -> str:
+    lines = [["Work", "samevoice", "Floor", "Peer", "Its time", "Ratio", "Target", "Note"]]
+    for row in _rows(benchmarks):
+        ours = duration(row.ours) or "not measured"
+        peer = duration(row.peer) or (row.peer_name and "not measured")
+        ratio = f"{row.peer / row.ours:.2f}x" if row.peer else ""
+        floor = duration(row.floor)
+        lines.append([row.work, ours, floor, row.peer_name, peer, ratio, row.target, row.note])
+    rates = {}
+    for each in filter(None, (benchmark["machine"] for benchmark in benchmarks)):
+        hardware = f"{each['name']}, {each['precision']}, torch {each['torch']}"
+        rates.setdefault(hardware, []).append(round(each["rate"] / 1e9))
+    heading = "; ".join(f"{name}: {_span(each)} GFLOP/s" for name, each in rates.items())
+    return f"{heading} in a large matrix product.\n\n{markdown_table(lines)}"
+
+
+def profile_table(benchmarks: list[dict]) -> str:
+    lines = [["Work", "Matrix products", "Next largest", "Ratio at the floor"]]
+    for row in (row for row in _rows(benchmarks) if row.profile):
+        (_, products), *others = row.profile.items()
+        rest = ", ".join(f"`{name}` {share:.0%}" for name, share in others)
+        lines.append([row.work, f"{products:.0%}", rest, f"{row.peer / row.floor:.1f}x"])
+    return markdown_table(lines)
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return ""
+    for least, size, unit in ((10_800, 3600, "h"), (300, 60, "min"), (1, 1, "s")):
+        if seconds >= least:
+            return f"{seconds / size:.3g} {unit}"
+    return f"{1000 * seconds:.3g} ms"
+
+
+def _rows(benchmarks: list[dict]) -> list[Row]:
+    return [Row(**row) for benchmark in benchmarks for row in benchmark["rows"]]
+
+
+def _span(values: list[int]) -> str:
+    return " to ".join(f"{value:,}" for value in sorted({min(values), max(values)}))
