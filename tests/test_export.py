@@ -92,7 +92,9 @@ def test_the_card_has_data_results_and_licences_and_no_file_has_a_local_path(run
     eer = read_json(run / "metrics.json")["drawn"]["cosine"]["eer"]
     assert (card.data.library_name, card.data.license) == ("speechbrain", "cc-by-4.0")
     assert f"{eer:.2%}" in card.text
-    for expected in ("With 8-bit weights", "speakers", "Apache-2.0", "number_of_epochs: 2"):
+    counts = read_json(run / "data" / "prepared.json")["counts"]["train"]
+    assert "{clips} clips of {speakers} speakers".format(**counts) in card.text
+    for expected in ("With 8-bit weights", "Apache-2.0", "number_of_epochs: 2"):
         assert expected in card.text
     for path in exported.iterdir():
         assert str(run.parent).encode() not in path.read_bytes()
