@@ -28,9 +28,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     args.overrides = unknown
     if args.overrides and not getattr(args, "yaml", None):
         flags = [f"--{name}" for name in vars(args)]
-        parser.error(
-            f"unrecognised argument {args.overrides[0]}.{suggestion(args.overrides[0], flags)}"
-        )
+        parser.error(f"unrecognised argument {unknown[0]}.{suggestion(unknown[0], flags)}")
 
     _show_messages()
     # Python's last garbage collection takes half a second once torch is imported.

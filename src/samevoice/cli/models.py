@@ -12,13 +12,13 @@ from samevoice.cli.arguments import (
     path,
 )
 
+AUDIO_HELP = "files, folders or a manifest"
+
 
 def add_commands(commands: Commands) -> None:
     parser = add_command(commands, embed)
     parser.add_argument("model", metavar="MODEL", help=MODEL_HELP)
-    parser.add_argument(
-        "audio", type=path, nargs="+", metavar="AUDIO", help="files, folders or a manifest"
-    )
+    parser.add_argument("audio", type=path, nargs="+", metavar="AUDIO", help=AUDIO_HELP)
     parser.add_argument("--out", type=path, required=True, metavar="E.npz")
     add_hardware(parser)
 
@@ -35,12 +35,8 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("--onnx", action="store_true", help="add model.onnx")
     parser.add_argument("--int8", action="store_true", help="add model.onnx and model.int8.onnx")
     parser.add_argument("--projection", type=path, help="projection.npz from `samevoice bilingual`")
-    parser.add_argument(
-        "--manifest", type=path, help="held-out clips, to measure int8 and refit the threshold"
-    )
-    parser.add_argument(
-        "--license", default="other", help="the hub's name for the weights' licence"
-    )
+    parser.add_argument("--manifest", type=path, help="held-out clips, for int8 and --projection")
+    parser.add_argument("--license", default="other", help="of the weights, as the hub names it")
 
 
 def embed(args: Namespace) -> None:

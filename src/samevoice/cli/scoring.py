@@ -11,12 +11,8 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("trials", type=path, metavar="TRIALS")
     parser.add_argument("embeddings", type=path, metavar="E.npz", help="or a Kaldi ark or scp")
     parser.add_argument("--out", type=path, required=True, metavar="DIR")
-    parser.add_argument(
-        "--cohort", type=path, metavar="C.npz", help="training speakers, for AS-norm"
-    )
-    parser.add_argument(
-        "--top_k", type=positive, default=300, help="closest impostors (default 300)"
-    )
+    parser.add_argument("--cohort", type=path, metavar="C.npz", help="training speakers' vectors")
+    parser.add_argument("--top_k", type=positive, default=300, help="for AS-norm (default 300)")
     parser.add_argument(
         "--steps", type=names, help="any of mean,projection,asnorm,calibration,language_calibration"
     )
@@ -29,21 +25,14 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("scores", type=path, metavar="SCORES")
     parser.add_argument("--trials", type=path, help="the labels, if SCORES has none")
     parser.add_argument("--against", type=path, metavar="SCORES", help="a system to compare with")
-    parser.add_argument(
-        "--calibrated", action="store_true", help="scores are log-likelihood ratios"
-    )
+    parser.add_argument("--calibrated", action="store_true", help="for log-likelihood ratios")
     parser.add_argument("--json", action="store_true")
     _add_shared(parser)
 
 
 def _add_shared(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--manifest",
-        type=path,
-        action="append",
-        default=[],
-        help="or utt2spk: who speaks in each clip",
-    )
+    meaning = "or utt2spk: who speaks in each clip"
+    parser.add_argument("--manifest", type=path, action="append", default=[], help=meaning)
     parser.add_argument("--p_target", type=probability, default=0.01, help="the prior of minDCF")
 
 

@@ -88,12 +88,9 @@ def _given(args: Namespace, keys: tuple[str, ...]) -> dict[str, Any]:
 
 def _run_study(args: Namespace, analyses: tuple[str, ...]) -> None:
     for key in _given(args, ("runs", "families", "manifest", "model", "embeddings", "out")):
-        raise UserError(
-            f"--{key} is for use without a YAML file. A study writes to --output_folder."
-        )
-    args.overrides += (
-        f"--{key}={value}" for key, value in _given(args, ANALYSIS_KEYS + HARDWARE_KEYS).items()
-    )
+        raise UserError(f"--{key} is for use without YAML. A study writes to --output_folder.")
+    also_keys = _given(args, ANALYSIS_KEYS + HARDWARE_KEYS)
+    args.overrides += (f"--{key}={value}" for key, value in also_keys.items())
     config = config_of(args)
     from samevoice.workflows.study import study
 

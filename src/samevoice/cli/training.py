@@ -32,9 +32,7 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("corpus", choices=CORPORA)
     parser.add_argument("folder", type=path, metavar="FOLDER")
     parser.add_argument("--out", type=path, required=True, metavar="DIR")
-    parser.add_argument(
-        "--packed_folder", type=path, help="keep the decoded audio here for training"
-    )
+    parser.add_argument("--packed_folder", type=path, help="keep the decoded audio here")
     parser.add_argument("--max_rejected_share", type=float, default=MAX_REJECTED_SHARE)
 
     add_command(commands, init).add_argument("folder", type=path, metavar="DIR")
