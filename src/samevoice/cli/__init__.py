@@ -31,8 +31,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         parser.error(f"unrecognised argument {unknown[0]}.{suggestion(unknown[0], flags)}")
 
     _show_messages()
-    # Python's last garbage collection takes half a second once torch is imported.
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
     try:
         args.run(args)
     except UserError as error:
@@ -53,3 +52,9 @@ def _show_messages() -> None:
     logger = logging.getLogger("samevoice")
     logger.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)
     logger.handlers, logger.propagate = [logging.StreamHandler()], False
+
+
+def _skip_last_collection() -> None:
+    """It takes half a second once torch is imported. Without it, Triton would report leaks."""
+    if "triton" not in sys.modules:
+        gc.freeze()
