@@ -15,9 +15,9 @@ def on_cpu(scratch: Path) -> Iterator[Row]:
     peer, fp32_floor = ("ONNX Runtime, fp32", one["peer"]), one["fp32_floor"]
     floor = one["operations"] / machine("cpu")["rate"] * machine("cpu")["threads"]
     yield Row("ECAPA C=1024, 6 s, one thread", one["network"], *peer, floor, "2x")
-    work, profile = "The same, as `model.onnx`", one["graph_profile"]
+    work, profile = "Its `model.onnx`, one thread", one["graph_profile"]
     yield Row(work, one["graph"], *peer, fp32_floor, profile=profile)
-    work, profile = "The same, as `model.int8.onnx`", one["int8_profile"]
+    work, profile = "Its `model.int8.onnx`, one thread", one["int8_profile"]
     yield Row(work, one["int8"], *peer, one["int8_floor"], "3x", profile=profile)
     clip_floor = mean(FORMATS["mp3"].seconds) / 6 * one["operations"] / machine("cpu")["rate"]
     yield from _embedding(scratch, model, clip_floor)

@@ -3,6 +3,8 @@
 import functools
 import json
 import os
+import re
+import select
 import statistics
 import subprocess
 import sys
@@ -15,7 +17,7 @@ from pathlib import Path
 SAMEVOICE = (sys.executable, "-m", "samevoice")
 ROOT = Path(__file__).parents[1]
 LAUNCHED = "BENCHMARK_LAUNCHED"
-ROUNDS = 9
+ROUNDS = 5
 
 
 @dataclass(frozen=True)
@@ -48,18 +50,28 @@ def seconds_since_launch() -> float:
     return time.time() - float(os.environ[LAUNCHED])
 
 
+def wait_for_peak_gb(process: subprocess.Popen) -> float:
+    """Watch it to its end. `ru_maxrss` would start from this process's own peak."""
+    status, ended, kilobytes = Path(f"/proc/{process.pid}/status"), os.pidfd_open(process.pid), 0
+    while not select.select([ended], [], [], 0.05)[0]:
+        if peak := re.search(r"VmHWM:\s+(\d+)", status.read_text()):
+            kilobytes = int(peak[1])
+    os.close(ended)
+    process.wait()
+    return kilobytes / 1e6
+
+
 def run(*command: object) -> Finished:
     """The wall time and peak memory of a whole process."""
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         began = time.perf_counter()
         process = start(*command, stdout=output, stderr=errors)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds, process.returncode = time.perf_counter() - began, status
+        peak_gb, seconds = wait_for_peak_gb(process), time.perf_counter() - began
         output.seek(0), errors.seek(0)
-        if status:
+        if process.returncode:
             said = (output.read() + errors.read())[-6000:]
             raise RuntimeError(f"{' '.join(map(str, command[:8]))} failed:\n{said}")
-        return Finished(seconds, usage.ru_maxrss / 1e6, output.read())
+        return Finished(seconds, peak_gb, output.read())
 
 
 def contend(name: str, **arguments: object) -> dict[str, float]:

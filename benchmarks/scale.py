@@ -1,7 +1,6 @@
 """Time and memory at the size of real corpora, and at a tenth of it. Rows repeat the same audio."""
 
 import hashlib
-import os
 import signal
 import subprocess
 import time
@@ -12,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from benchmarks.inputs import wav_corpus
-from benchmarks.measuring import SAMEVOICE, Row, run, start
+from benchmarks.measuring import SAMEVOICE, Row, run, start, wait_for_peak_gb
 from samevoice.manifest import read_manifest
 
 VOXCELEB2_SPEAKERS = 5994
@@ -63,7 +62,7 @@ def _stages(scratch: Path, rows: int) -> Iterator[Row]:
     seconds = time.perf_counter() - began
     time.sleep(5)
     training.send_signal(signal.SIGTERM)
-    peak_gb = os.wait4(training.pid, 0)[2].ru_maxrss / 1e6
+    peak_gb = wait_for_peak_gb(training)
     note = f"{peak_gb:.2f} GB with `num_workers: 16`"
     yield Row(f"Start to first step, {rows:,} clips", seconds, target="60 s", note=note)
 

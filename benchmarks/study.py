@@ -14,7 +14,7 @@ PUBLISHED_MODELS = [*OWN_LANGUAGE, (20, 2 * N, TEST_CLIPS)]
 
 
 def on_cpu(scratch: Path) -> Iterator[Row]:
-    yield from _race(scratch, "cpu", 40, 40, {"fp32": "3x", "bf16": "1.5x"})
+    yield from _race(scratch, "cpu", 30, 30, {"fp32": "3x", "bf16": "1.5x"})
 
 
 def on_gpu(scratch: Path) -> Iterator[Row]:

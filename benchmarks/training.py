@@ -17,7 +17,7 @@ PEER_AT_ITS_BEST = PEER_ON_GPU | {"precision": "bf16", "compile": True}
 
 
 def on_cpu(scratch: Path) -> Iterator[Row]:
-    for channels, steps in ((512, 10), (1024, 6)):
+    for channels, steps in ((512, 8), (1024, 4)):
         options = ON_CPU | {"channels": channels, "steps": steps}
         peers = {"fp32": (options | {"precision": "fp32"}, "3x")}
         if machine("cpu")["precision"] == "bf16":

@@ -128,7 +128,8 @@ fit_batch, rank = SpeakerBrain.fit_batch, os.environ["RANK"]
 def patched(brain, crops):
     place = brain.batches.epoch, brain.step
     if place == (1, 1):
-        print("crops", rank, len(crops.raw.waves), int(crops.raw.waves.sum()), flush=True)
+        # One write, or the two ranks' words could mix.
+        os.write(1, f"crops {rank} {len(crops.raw.waves)} {crops.raw.waves.sum()}\\n".encode())
     if place == (2, 3) and rank == os.environ["STOP"]:
         signal.raise_signal(signal.SIGTERM)
     return fit_batch(brain, crops)
