@@ -28,7 +28,8 @@ def write_page(measured: dict[str, dict]) -> None:
     tables = {"cpu": times_table(cpu), "profile": profile_table(cpu), "cuda": times_table(cuda)}
     page = PAGE.read_text()
     for mark, table in tables.items():
-        page = re.sub(rf"(?s)(?<=<!-- {mark} -->\n).*?(?=<!-- end -->)", f"{table}\n", page)
+        between_marks = rf"(?s)(?<=<!-- {mark} -->\n).*?(?=<!-- end -->)"
+        page = re.sub(between_marks, f"{table}\n", page, count=1)
     PAGE.write_text(page)
 
 
