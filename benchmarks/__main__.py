@@ -34,7 +34,7 @@ def _test_and_warm_up(scratch: Path) -> None:
     if run(sys.executable, "-c", "import torch; print(torch.cuda.device_count())").output == "0\n":
         sys.exit("There is no GPU here, so nothing is tested or measured.")
     with ThreadPoolExecutor() as pool:
-        tests = pool.submit(run, sys.executable, "-m", "pytest", "-qn4", "tests/test_cuda.py")
+        tests = pool.submit(run, sys.executable, "-m", "pytest", "-n", 4, "tests/test_cuda.py")
         checkpoint = pool.submit(inputs.hubert_base, scratch)
         training.fill_compiler_cache(scratch)
         checkpoint.result()
