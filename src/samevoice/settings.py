@@ -66,6 +66,7 @@ class DataSettings(Section):
     test_share: Share = 0.1
     max_held_out_speakers: Annotated[Count, Field(ge=2)] = 40
     max_rejected_share: Share = MAX_REJECTED_SHARE
+    speakers_are_new: bool = False
     synthetic_corpus: dict[str, Any] = {}
 
 
