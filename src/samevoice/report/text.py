@@ -8,6 +8,7 @@ from samevoice.scoring.metrics import Result
 # One analysis's results, as they stand in its JSON file.
 Entry = dict[str, Any]
 
+TOO_FEW = "too few to tell"
 DIAGNOSTICS = {
     "rfd1": "RFD1",
     "asym_rel": "Asym_rel",
@@ -49,6 +50,24 @@ def with_interval(
 ) -> str:
     shown = between(bounds, form)
     return number(value, form) if shown == "n/a" else f"{number(value, form)} ({shown})"
+
+
+def in_points(
+    difference: float | None, bounds: Sequence[float | None] | None, decimals: int = 1
+) -> str:
+    """A difference between two rates, given as fractions, in percentage points.
+
+    >>> in_points(0.012, [0.003, 0.02])
+    '+1.2 points (+0.3 to +2.0)'
+    >>> in_points(-0.012, None)
+    '-1.2 points (too few to tell)'
+    """
+    if difference is None:
+        return TOO_FEW
+    form = f"+.{decimals}f"
+    known = [100 * bound for bound in bounds or () if bound is not None]
+    shown = between(known, form) if len(known) == 2 else TOO_FEW
+    return f"{100 * difference:{form}} points ({shown})"
 
 
 def result_rows(results: Mapping[str, Result]) -> list[list[str]]:
