@@ -1,9 +1,12 @@
+import errno
+
+import av
 import numpy as np
 import pytest
 import soundfile
 from scipy.signal import correlate
 
-from samevoice.audio import Recording, read_audio, read_clips
+from samevoice.audio import UNREADABLE, Recording, read_audio, read_clips
 from samevoice.corpora.files import find_audio
 from samevoice.encoding import encode, read_compressed, write_wav
 from samevoice.errors import UserError
@@ -108,3 +111,15 @@ def test_joined_files_may_change_their_rate_and_channels(tmp_path):
     assert abs(len(clip) - 32000) < 3200
     pitches = [2 * np.abs(np.fft.rfft(end)).argmax() for end in (clip[:8000], clip[-8000:])]
     assert pitches == [440, 1000]
+
+
+@pytest.mark.parametrize("error", [OSError(errno.EIO, "I/O"), PermissionError(), MemoryError()])
+def test_a_fault_of_the_machine_is_told_from_a_fault_of_the_file(tmp_path, monkeypatch, error):
+    def fail(*_, **__):
+        raise error
+
+    (tmp_path / "a.wav").write_text("not audio")
+    recording = Recording(str(tmp_path / "a.wav"))
+    assert read_clips(recording)[0].startswith("cannot be decoded")
+    monkeypatch.setattr(av, "open", fail)
+    assert read_clips(recording)[0].startswith(UNREADABLE)

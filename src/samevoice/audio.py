@@ -22,6 +22,8 @@ LONGEST_HOURS = 12
 BLOCK_SAMPLES = 1 << 20
 # Headers and segment lists are off by up to this much through codec padding and rounding.
 SLACK_SECONDS = 0.2
+# How a reason starts if the fault lies with the machine and may pass, and not with the file.
+UNREADABLE = "cannot be read"
 OPEN_OPTIONS: dict[str, Any] = {"options": {"protocol_whitelist": "file"}}
 if int(av.__version__.split(".")[0]) < 19:  # It would refuse a file whose tags are not UTF-8.
     OPEN_OPTIONS["metadata_errors"] = "ignore"
@@ -69,16 +71,21 @@ def read_clips(recording: Recording) -> list[Samples | str]:
 
 
 def _decode_file(path: Path, first_channel: bool) -> Samples:
-    if not path.is_file():
-        raise UnusableAudio("no such file")
     try:
+        if not path.is_file():
+            raise UnusableAudio("no such file")
         _refuse_cut_wav(path)
         # An absolute path and the whitelist keep FFmpeg from treating anything as a URL.
         with av.open(str(path.absolute()), "r", **OPEN_OPTIONS) as container:
             return _decode(container, first_channel)
-    except (av.FFmpegError, OSError, ValueError) as error:
-        cause = getattr(error, "strerror", None) or error
-        raise UnusableAudio(f"cannot be decoded ({cause})") from error
+    except (av.FFmpegError, OSError, MemoryError, ValueError) as error:
+        cause = getattr(error, "strerror", None) or str(error) or "out of memory"
+        # The file has been opened once by then, and FFmpeg's decoders say EPERM for any bad data.
+        is_bad_data = isinstance(error, av.error.PermissionError)
+        may_pass = isinstance(error, OSError | MemoryError) and not is_bad_data
+        raise UnusableAudio(
+            f"{UNREADABLE if may_pass else 'cannot be decoded'} ({cause})"
+        ) from error
 
 
 def _refuse_cut_wav(path: Path) -> None:
