@@ -1,6 +1,9 @@
+import errno
 import shutil
+from pathlib import Path
 from types import SimpleNamespace
 
+import av
 import numpy as np
 import pytest
 
@@ -74,3 +77,45 @@ def test_a_later_format_is_refused(clips, tmp_path):
     write_json(tmp_path / "packed" / "pack.json", {"format_version": 99})
     with pytest.raises(UserError, match="Upgrade"):
         pack(clips, tmp_path / "packed")
+
+
+def zero_the_tail(path):
+    size = path.stat().st_size
+    path.write_bytes(path.read_bytes()[: size // 3].ljust(size, b"\0"))
+
+
+def flip_a_bit(path):
+    content = bytearray(path.read_bytes())
+    content[-2] ^= 1
+    path.write_bytes(content)
+
+
+@pytest.mark.parametrize("suffix", [".pcm", ".parquet"])
+@pytest.mark.parametrize("damage", [zero_the_tail, flip_a_bit, Path.unlink])
+def test_a_damaged_shard_is_refused_by_name_and_then_made_again(clips, tmp_path, suffix, damage):
+    folder = tmp_path / "packed"
+    packed = pack(clips, folder)
+    damage(folder / f"{packed['shard'][4]}{suffix}")
+    with pytest.raises(UserError, match=packed["shard"][4]):
+        PackedAudio(packed, folder)
+    audio = PackedAudio(pack(clips, folder, counting(decoded := [])), folder)
+    assert decoded == clips["wav"][3:6].to_list()
+    assert all(np.array_equal(audio[number], samples_of(number)) for number in range(8))
+
+
+def test_a_copied_folder_is_used_as_it_is(clips, tmp_path):
+    pack(clips, tmp_path / "packed")
+    pack(clips, shutil.copytree(tmp_path / "packed", tmp_path / "copy"), counting(decoded := []))
+    assert decoded == []
+
+
+def test_a_passing_read_error_is_not_remembered(clips, tmp_path, monkeypatch):
+    def fail(*_, **__):
+        raise OSError(errno.EIO, "Input/output error")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(av, "open", fail)
+        assert pack(clips[:4], tmp_path / "packed")["reason"].count() == 4
+    assert pack(clips, tmp_path / "packed")["reason"].count() == 0
+    pack(clips, tmp_path / "packed", counting(decoded := []))
+    assert decoded == []

@@ -2,14 +2,16 @@
 
 import struct
 import zipfile
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
+from tokenize import TokenError
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from samevoice.errors import UserError, some_of
+from samevoice.errors import Damaged, UserError, some_of
 from samevoice.storage import FORMAT_VERSION, atomic, check_version
 from samevoice.trials import Rows
 
@@ -18,7 +20,10 @@ Vectors = NDArray[np.float32]
 # What an npz may say of its clips beside their ids, and the manifest columns these come from.
 DETAILS = {"speakers": "spk_id", "durations": "duration", "languages": "language"}
 KALDI = (".ark", ".scp")
-UNREADABLE = (ValueError, TypeError, EOFError, AssertionError, RuntimeError, struct.error)
+UNREADABLE = (
+    *(ValueError, TypeError, EOFError, AssertionError, RuntimeError),
+    *(struct.error, zipfile.BadZipFile, zlib.error, TokenError, pl.exceptions.PolarsError),
+)
 
 
 @dataclass(frozen=True)
@@ -80,8 +85,8 @@ def read_embeddings(path: Path) -> Embeddings:
         raise UserError(f"There is no file {path}.")
     try:
         embeddings = _read_kaldi(path) if path.suffix.lower() in KALDI else _read_npz(path)
-    except (*UNREADABLE, zipfile.BadZipFile, pl.exceptions.PolarsError) as error:
-        raise UserError(
+    except UNREADABLE as error:
+        raise Damaged(
             f"{path} cannot be read as embeddings: expected a Kaldi ark or scp of vectors, or an "
             f"npz of plain arrays 'ids' and 'embeddings', without pickles ({error})."
         ) from error
@@ -94,6 +99,14 @@ def read_embeddings(path: Path) -> Embeddings:
     if len(broken := ids.filter(~np.isfinite(energy) | (energy == 0))):
         raise UserError(f"{path}: the embeddings of {some_of(broken)} are zero, NaN or infinite.")
     return embeddings
+
+
+def is_ours(path: Path) -> bool:
+    """Whether samevoice wrote an npz file, as far as its contents tell."""
+    if not zipfile.is_zipfile(path):
+        return False
+    with zipfile.ZipFile(path) as archive:
+        return {"format_version.npy", "embeddings.npy"} <= set(archive.namelist())
 
 
 def _read_npz(path: Path) -> Embeddings:

@@ -8,6 +8,10 @@ class UserError(Exception):
     """A mistake that the user can mend. The message names the place and the cure."""
 
 
+class Damaged(UserError):
+    """Stored work is not as it was written. Whoever can make it again catches this."""
+
+
 class Interrupted(BaseException):
     """A signal asked the program to stop, and what could be saved is saved."""
 

@@ -1,17 +1,16 @@
 """Packed audio: each clip decoded once into 16-bit shards, to be cropped at random.
 
-A shard is `NAME.pcm`, raw samples, and `NAME.parquet`, its index, which is written last. Clips are
-looked up by file, size, time and span, so a stopped packing continues, new clips are added, and a
-changed file is decoded again.
+Clips are looked up by file, size, time and span, so a stopped packing continues, new clips are
+added, and those of a changed file or a damaged shard are decoded again.
 """
 
 import functools
 import hashlib
 import io
+import logging
 import os
 import shutil
-import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from itertools import chain
 from pathlib import Path
 
@@ -19,23 +18,20 @@ import numpy as np
 import polars as pl
 from tqdm import tqdm
 
-from samevoice.audio import SAMPLE_RATE, Recording, Samples, read_clips
-from samevoice.errors import UserError
+from samevoice.audio import SAMPLE_RATE, UNREADABLE, Recording, Samples, read_clips
+from samevoice.errors import Damaged, UserError, some_of
 from samevoice.manifest import recordings
 from samevoice.parallel import in_parallel
-from samevoice.storage import atomic, fingerprint, locked, read_record, write_record
-from samevoice.tables import write_parquet
+from samevoice.shards import PLACE, Shard
+from samevoice.storage import fingerprint, locked, read_record, write_record
+from samevoice.tables import read_parquet
+
+logger = logging.getLogger(__name__)
 
 Reader = Callable[[Recording], list[Samples | str]]
 
 KEY = ["wav", "start", "stop", "file_bytes", "file_time"]
-PLACE = {
-    "shard": pl.String,
-    "offset": pl.Int64,
-    "samples": pl.Int64,
-    "checksum": pl.Int64,
-    "reason": pl.String,
-}
+WAS_UNREADABLE = pl.col("reason").str.starts_with(UNREADABLE).fill_null(False)
 # A kill loses at most one shard, and training keeps every shard open.
 MOST_SHARDS = 200
 FEWEST_CLIPS_IN_SHARD = 500
@@ -55,16 +51,14 @@ def pack(
         write_record(folder / "pack.json", {"sample_rate": SAMPLE_RATE})
     clips = with_file_stamps(clips.drop(*PLACE, strict=False))
     index = _read_index(folder, clips)
-    wanted = clips.select(KEY).unique()
-    new = wanted.join(index, on=KEY, how="anti", nulls_equal=True).sort(KEY)
+    # A clip that the disk once failed to deliver gets another try.
+    settled = index.filter(~WAS_UNREADABLE)
+    new = clips.select(KEY).unique().join(settled, on=KEY, how="anti", nulls_equal=True).sort(KEY)
     if not new.is_empty():
-        _check_free_space(new, folder)
-        size = max(FEWEST_CLIPS_IN_SHARD, -(-len(new) // MOST_SHARDS))
-        bar = tqdm(total=len(new), desc=f"Packing {folder.name}", unit="clip", disable=None)
-        with locked(folder), bar:
-            for part in new.iter_slices(size):
-                decoded = in_parallel(reader, list(recordings(part, is_response)))
-                _write_shard(folder, part, chain.from_iterable(decoded), bar)
+        with locked(folder):
+            _remove_damaged(folder)
+            _check_free_space(new, folder)
+            _write_shards(new, folder, reader, is_response)
         index = _read_index(folder, clips)
     packed = clips.join(index, on=KEY, how="left", nulls_equal=True, maintain_order="left")
     duration = pl.col("samples") / SAMPLE_RATE
@@ -85,11 +79,16 @@ def with_file_stamps(clips: pl.DataFrame) -> pl.DataFrame:
 
 def _read_index(folder: Path, clips: pl.DataFrame) -> pl.DataFrame:
     parts = [pl.DataFrame(schema={**clips.select(KEY).schema, **PLACE})]
-    for path in sorted(folder.glob("[!.]*.parquet")):
-        part, shard = pl.read_parquet(path, glob=False), path.with_suffix(".pcm")
-        if shard.exists() and shard.stat().st_size == 2 * part["samples"].sum():
-            parts.append(part)
-    return pl.concat(parts).unique(KEY, keep="first", maintain_order=True)
+    parts += (read_parquet(shard.index_path) for shard in Shard.all_in(folder) if shard.is_whole())
+    index = pl.concat(parts).sort(WAS_UNREADABLE, maintain_order=True)
+    return index.unique(KEY, keep="first", maintain_order=True)
+
+
+def _remove_damaged(folder: Path) -> None:
+    for shard in Shard.all_in(folder):
+        if not shard.is_whole():
+            logger.warning("%s or its index is damaged, and is made again.", shard.samples_path)
+            shard.remove()
 
 
 def estimate_samples(clips: pl.DataFrame) -> float:
@@ -115,22 +114,13 @@ def _check_free_space(clips: pl.DataFrame, folder: Path) -> None:
         )
 
 
-def _write_shard(
-    folder: Path, keys: pl.DataFrame, decoded: Iterator[Samples | str], bar: tqdm
-) -> None:
-    name, offset = fingerprint(keys.rows()), 0
-    places: list[tuple[object, ...]] = []
-    with atomic(folder / f"{name}.pcm") as partial, partial.open("wb") as shard:
-        for clip in decoded:
-            if isinstance(clip, str):
-                places.append((name, offset, 0, 0, clip))
-            else:
-                shard.write(clip.data)
-                places.append((name, offset, len(clip), zlib.crc32(clip.data), None))
-                offset += len(clip)
-            bar.update()
-    index = keys.hstack(pl.DataFrame(places, PLACE, orient="row"))
-    write_parquet(folder / f"{name}.parquet", index)
+def _write_shards(keys: pl.DataFrame, folder: Path, reader: Reader, is_response: bool) -> None:
+    size = max(FEWEST_CLIPS_IN_SHARD, -(-len(keys) // MOST_SHARDS))
+    with tqdm(total=len(keys), desc=f"Packing {folder.name}", unit="clip", disable=None) as bar:
+        for part in keys.iter_slices(size):
+            decoded = in_parallel(reader, list(recordings(part, is_response)))
+            Shard(folder, fingerprint(part.rows())).write(part, chain.from_iterable(decoded))
+            bar.update(len(part))
 
 
 def content_fingerprint(packed: pl.DataFrame, *columns: str) -> str:
@@ -147,8 +137,11 @@ class PackedAudio:
         self._offsets = packed["offset"].to_numpy()
         names = packed["shard"].drop_nulls().unique().to_list()
         self._shards = packed["shard"].cast(pl.Enum(names)).to_physical().fill_null(0).to_numpy()
-        self._paths = [str(folder / f"{name}.pcm") for name in names]
-        self._open = functools.lru_cache(maxsize=MOST_SHARDS + 1)(_Shard)
+        shards = [Shard(folder, name) for name in names]
+        if damaged := [shard.samples_path for shard in shards if not shard.is_whole()]:
+            raise Damaged(f"{some_of(damaged)}: missing or damaged. Run the prepare stage again.")
+        self._paths = [str(shard.samples_path) for shard in shards]
+        self._open = functools.lru_cache(maxsize=MOST_SHARDS + 1)(_ClosingFile)
 
     def __len__(self) -> int:
         return len(self.lengths)
@@ -166,11 +159,11 @@ class PackedAudio:
             count = min(len(out), length - start)
             # Plain reads, since mapping 270 GB would count towards a scheduler's memory limit.
             if os.preadv(shard.fileno(), [out[:count].data], 2 * (offset + start)) < 2 * count:
-                raise UserError(f"{shard.name} is cut short. Run the prepare stage again.")
+                raise Damaged(f"{shard.name} is cut short. Run the prepare stage again.")
             out, start = out[count:], 0
 
 
-class _Shard(io.FileIO):
+class _ClosingFile(io.FileIO):
     """A file that is meant to close when the cache drops it."""
 
     def __del__(self) -> None:

@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from samevoice.errors import UserError
+from samevoice.errors import Damaged, UserError
 
 FORMAT_VERSION = 1
+LOCK = ".lock"
 
 
 @contextmanager
@@ -47,7 +48,7 @@ def read_record(path: Path) -> dict[str, Any]:
         content = json.loads(path.read_text(encoding="utf-8-sig"))
         check_version(content.pop("format_version"), path)
     except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise UserError(f"{path} is damaged, or samevoice did not write it ({error}).") from error
+        raise Damaged(f"{path} is damaged, or samevoice did not write it ({error}).") from error
     return content
 
 
@@ -70,7 +71,7 @@ def locked(folder: Path) -> Iterator[None]:
     import filelock
 
     folder.mkdir(parents=True, exist_ok=True)
-    lock = filelock.FileLock(folder / ".lock")
+    lock = filelock.FileLock(folder / LOCK)
     try:
         lock.acquire(blocking=False)
     except filelock.Timeout:
@@ -81,15 +82,6 @@ def locked(folder: Path) -> Iterator[None]:
         yield
     finally:
         lock.release()
-
-
-def refuse_inside(output: Path, *corpora: Path) -> None:
-    for corpus in corpora:
-        if output.resolve().is_relative_to(corpus.resolve()):
-            raise UserError(
-                f"{output} lies inside {corpus}, and samevoice never writes into a corpus. "
-                "Choose an output folder elsewhere."
-            )
 
 
 def safe_name(text: str) -> str:

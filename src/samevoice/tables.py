@@ -10,7 +10,7 @@ from pathlib import Path
 
 import polars as pl
 
-from samevoice.errors import UserError
+from samevoice.errors import Damaged, UserError
 from samevoice.storage import atomic
 
 LINE = "_line"
@@ -164,3 +164,12 @@ def write_parquet(path: Path, table: pl.DataFrame) -> None:
     table.write_parquet(buffer)
     with atomic(path) as partial:
         partial.write_bytes(buffer.getbuffer())
+
+
+def read_parquet(path: Path) -> pl.DataFrame:
+    # Read first, so that a passing fault of the disk is not taken for damage.
+    content = path.read_bytes()
+    try:
+        return pl.read_parquet(io.BytesIO(content))
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        raise Damaged(f"{path} is damaged. Run the command again from its first stage.") from error

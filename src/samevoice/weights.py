@@ -3,16 +3,19 @@
 import hashlib
 import io
 import pickle
+import zipfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from samevoice.errors import UserError
+from samevoice.errors import Damaged, UserError
 from samevoice.storage import atomic
 
 Weights = dict[str, torch.Tensor]
+
+UNREADABLE = (RuntimeError, EOFError, LookupError, ValueError)
 
 
 def save_tensors(path: Path, content: Mapping[str, Any]) -> None:
@@ -25,11 +28,21 @@ def save_tensors(path: Path, content: Mapping[str, Any]) -> None:
 
 def load_tensors(path: Path) -> dict[str, Any]:
     try:
+        _verify_checksums(path)
         return torch.load(path, map_location="cpu", weights_only=True)
-    except (pickle.UnpicklingError, RuntimeError, EOFError, KeyError, IndexError) as error:
-        raise UserError(
-            f"{path} is damaged, or holds more than tensors. samevoice does not run pickled code."
+    except (pickle.UnpicklingError, zipfile.BadZipFile, *UNREADABLE) as error:
+        raise Damaged(
+            f"{path} is damaged, or holds more than tensors. samevoice does not run pickled code. "
+            "Copy it again from its source, or remove it and train again."
         ) from error
+
+
+def _verify_checksums(path: Path) -> None:
+    """torch stores a checksum with each tensor, and never looks at it."""
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            if member := archive.testzip():
+                raise zipfile.BadZipFile(member)
 
 
 def weights_of(module: torch.nn.Module) -> Weights:

@@ -8,8 +8,9 @@ from pathlib import Path
 
 from samevoice.config import Config
 from samevoice.errors import UserError
+from samevoice.outputs import Outputs, System, claimed, refuse_inside
 from samevoice.settings import Settings, checked
-from samevoice.storage import locked, refuse_inside, write_text
+from samevoice.storage import write_text
 
 logger = logging.getLogger(__name__)
 
@@ -36,7 +37,8 @@ class Experiment:
         default = Path("results", f"{config.name}{'-demo' if is_demo else ''}", str(settings.seed))
         experiment = cls(config, Path(settings.output_folder or default).expanduser(), is_demo)
         inputs = (settings.data_folder, settings.musan_folder, settings.rir_folder)
-        for output in (experiment.folder, experiment.packed_folder):
+        packed = (experiment.packed_folder / part for part in ("speech", "sounds", "coded"))
+        for output in (experiment.folder, *packed):
             refuse_inside(output, *(Path(given).expanduser() for given in inputs if given))
         return experiment
 
@@ -57,9 +59,9 @@ class Experiment:
         return Path(str(self.settings.data_folder)).expanduser()
 
     @contextmanager
-    def held(self) -> Iterator[None]:
-        """Keep other processes out of the folder, and copy messages to its log."""
-        with locked(self.folder):
+    def held(self, outputs: Outputs | None = None, system: System | None = None) -> Iterator[None]:
+        """Claim the folder for `outputs`, and copy messages to its log."""
+        with claimed(self.folder, outputs or Outputs("study", ()), system):
             handler = logging.FileHandler(self.folder / "log.txt", encoding="utf-8")
             handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
             logging.getLogger("samevoice").addHandler(handler)

@@ -12,12 +12,15 @@ from samevoice.audio import SAMPLE_RATE, measure_clips
 from samevoice.corpora import read_corpus
 from samevoice.errors import UserError
 from samevoice.manifest import recordings, write_manifest
+from samevoice.outputs import Outputs, as_seen_from, claimed, refuse_inside
 from samevoice.packing import PLACE, pack
 from samevoice.parallel import in_parallel
-from samevoice.storage import refuse_inside
 from samevoice.tables import write_table
 
 logger = logging.getLogger(__name__)
+
+MANIFEST, REJECTED = "manifest.csv", "rejected.csv"
+OUTPUTS = Outputs("prepare", results=(MANIFEST, REJECTED))
 
 
 def prepare(
@@ -28,15 +31,17 @@ def prepare(
     max_rejected_share: float = MAX_REJECTED_SHARE,
 ) -> None:
     """Write `manifest.csv` and `rejected.csv`. With `packed_folder`, keep the decoded audio."""
-    for output in filter(None, (out, packed_folder)):
-        refuse_inside(output, folder)
-    clips = read_corpus(corpus, folder).clips
-    if (out / "manifest.csv").resolve() == folder.resolve():
+    refuse_inside(out, folder)
+    if packed_folder:
+        refuse_inside(packed_folder / "speech", folder)
+    if (out / MANIFEST).resolve() == folder.resolve():
         raise UserError(f"That would write over {folder}. Choose another --out.")
-    clips = pack(clips, packed_folder / "speech") if packed_folder else _measure(clips)
-    usable = without_rejected(clips, out / "rejected.csv", max_rejected_share)
-    write_manifest(out / "manifest.csv", usable.drop(*PLACE, strict=False))
-    logger.info("%s: %s.", out / "manifest.csv", describe(usable))
+    clips = read_corpus(corpus, folder).clips
+    with claimed(out, OUTPUTS, {"corpus": as_seen_from(out, folder)}):
+        clips = pack(clips, packed_folder / "speech") if packed_folder else _measure(clips)
+        usable = without_rejected(clips, out / REJECTED, max_rejected_share)
+        write_manifest(out / MANIFEST, usable.drop(*PLACE, strict=False))
+    logger.info("%s: %s.", out / MANIFEST, describe(usable))
 
 
 def _measure(clips: pl.DataFrame) -> pl.DataFrame:

@@ -7,6 +7,7 @@ from samevoice import ranks
 from samevoice.config import Config
 from samevoice.errors import UserError
 from samevoice.hardware import choose_hardware
+from samevoice.outputs import Outputs
 from samevoice.training.assembly import check_recipe
 from samevoice.workflows import STAGES
 from samevoice.workflows.experiment import Experiment
@@ -15,6 +16,17 @@ from samevoice.workflows.run_embeddings import embed_run
 from samevoice.workflows.run_report import write_run_report
 from samevoice.workflows.run_scores import score_run
 from samevoice.workflows.run_training import data_trained_on, train_model
+
+OUTPUTS = Outputs(
+    "train",
+    results=(
+        *("report.html", "metrics.json", "scores.txt", "scores-*.txt", "hyperparams.yaml"),
+        *("data/train.csv", "data/valid.csv", "data/test.csv"),
+        *("data/valid_trials.txt", "data/trials/*.txt"),
+    ),
+    work=("data", "model", "embeddings", "save", "training.json", "log.txt"),
+    witness="data/prepared.json",
+)
 
 
 def train(config: Config, stage: str = STAGES[0], stop_stage: str = STAGES[-1]) -> Path:
@@ -25,7 +37,7 @@ def train(config: Config, stage: str = STAGES[0], stop_stage: str = STAGES[-1]) 
     hardware = choose_hardware(config.settings.device, config.settings.precision)
     with ranks.joined(hardware.device), ExitStack() as stack:
         planned = Experiment.of(config)
-        ranks.on_first(lambda: stack.enter_context(planned.held()))
+        ranks.on_first(lambda: stack.enter_context(planned.held(OUTPUTS)))
         if "train" in stages:
             for settings in planned.config.stages:
                 check_recipe(settings)
