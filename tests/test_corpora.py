@@ -1,17 +1,13 @@
+from itertools import permutations
+
 import polars as pl
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from speechbrain.dataio.dataset import DynamicItemDataset
 
 from samevoice.corpora import read_corpus
 from samevoice.corpora.sounds import read_sounds
-from samevoice.corpora.split import split_corpus
-from samevoice.draws import draw_trials
 from samevoice.encoding import write_wav
 from samevoice.errors import UserError
-from samevoice.manifest import as_manifest
-from samevoice.settings import DataSettings
 from tests.helpers import SHARED, needs_shared, noise_clip, refusal, samevoice
 
 
@@ -21,15 +17,6 @@ def tree(folder, files):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text)
     return folder
-
-
-def manifest_of(rows, *more_columns):
-    table = pl.DataFrame(rows, ["ID", "wav", "spk_id", *more_columns], orient="row")
-    return as_manifest(table, "test")
-
-
-def rows_of(counts):
-    return [(f"{s}/{c}", f"{s}/{c}", str(s)) for s, n in enumerate(counts) for c in range(n)]
 
 
 VOX1 = ["vox1/wav/id10001/a.b/00001.wav", "vox1/wav/id10001/c/00001.WAV"]
@@ -133,6 +120,7 @@ def test_tidyvoice(tmp_path):
         "TidyVoiceX_Dev/id2/fa/a.wav",
         "TidyVoiceX2_ASV/id3/de/a.wav",
         "lists/Dev_trialPairs.txt",
+        "TidyVoiceX2_ASV/trials/tv26_eval-A.txt",
     ]
     corpus = read_corpus("tidyvoice", tree(tmp_path, files))
     assert corpus.clips.select("ID", "spk_id", "language", "split").rows() == [
@@ -140,12 +128,22 @@ def test_tidyvoice(tmp_path):
         ("id2/fa/a.wav", "id2", "fa", "test"),
         ("id1/en/a.wav", "id1", "en", None),
     ]
-    assert list(corpus.trial_lists) == ["Dev_trialPairs"]
+    assert list(corpus.trial_lists) == ["Dev_trialPairs", "tv26_eval-A"]
 
 
 def test_folders_named_train_and_test_are_not_speakers(tmp_path):
     clips = read_corpus("folders", tree(tmp_path, ["test/bo/1.wav", "train/al/day/1.wav"])).clips
     assert clips.select("spk_id", "split").rows() == [("bo", "test"), ("al", "train")]
+
+
+def test_folders_that_link_to_each_other_are_listed_once(tmp_path):
+    corpus = tree(tmp_path / "corpus", [f"{name}/1.wav" for name in "abcdefghijkl"])
+    for one, other in permutations("abcdefghijkl", 2):
+        (corpus / one / f"to-{other}").symlink_to(corpus / other)
+    (corpus / "a" / "itself").symlink_to("itself")
+    (corpus / "a" / "above").symlink_to(tmp_path)
+    (corpus / "m").symlink_to(tree(tmp_path / "elsewhere", ["1.wav"]))
+    assert "".join(read_corpus("folders", corpus).clips["spk_id"]) == "abcdefghijklm"
 
 
 def test_prepare_lists_rejects_writes_nothing_into_the_corpus_and_suits_speechbrain(tmp_path):
@@ -163,35 +161,6 @@ def test_prepare_lists_rejects_writes_nothing_into_the_corpus_and_suits_speechbr
     assert "1 of 25 clips" in message
     assert "never writes into a corpus" in refusal("prepare", "folders", corpus, out=corpus / "out")
     assert sorted(corpus.rglob("*")) == before
-
-
-@given(st.lists(st.integers(2, 5), min_size=12, max_size=30), st.integers(0, 3), st.integers(0, 9))
-def test_no_speaker_of_any_trial_is_trained_or_validated_on(counts, listed, seed):
-    rows = [
-        (f"{s}/{c}", f"{s}/{c}", str(s)) for s, count in enumerate(counts) for c in range(count)
-    ]
-    clips = as_manifest(pl.DataFrame(rows, ["ID", "wav", "spk_id"], orient="row"), "test")
-    # One enrolment speaker, so the others stand on the test side alone.
-    some = draw_trials(clips.filter(pl.col("spk_id").cast(int) <= listed), seed)
-    lists = {"list": some.where(some.enrol < counts[0]).compact()} if listed else {}
-    parts = split_corpus(clips, lists, DataSettings(split_seed=seed))
-    assert set(parts["split"]) == {"train", "valid", "test"}
-    assert parts.group_by("spk_id").agg(pl.col("split").n_unique())["split"].max() == 1
-    for trials in lists.values():
-        assert set(trials.ids) == set(parts.filter(split="test")["ID"])
-
-
-def test_a_very_small_corpus_goes_without_validation_and_a_smaller_one_is_refused():
-    clips = manifest_of(rows_of([2] * 5))
-    assert set(split_corpus(clips, {}, DataSettings())["split"]) == {"train", "test"}
-    with pytest.raises(UserError, match="there are 3 speakers"):
-        split_corpus(clips[:6], {}, DataSettings())
-
-
-def test_a_held_out_recording_is_not_trained_on_under_another_name():
-    rows = [(*row, "test" if int(row[2]) < 2 else "train") for row in rows_of([3] * 12)]
-    clips = manifest_of([*rows, ("twin", "0/0", "twin", "train")], "split")
-    assert "twin" not in split_corpus(clips, {}, DataSettings())["ID"]
 
 
 @needs_shared

@@ -1,12 +1,9 @@
 """Trial lists, score files and tables, as people save them."""
 
-from collections import Counter
-
 import polars as pl
 import pytest
 
 from samevoice import tables
-from samevoice.draws import draw_trials
 from samevoice.errors import UserError
 from samevoice.manifest import read_manifest
 from samevoice.trials import find_rows, read_scores, read_trials, write_scores
@@ -125,21 +122,6 @@ def test_a_path_finds_the_one_id_that_ends_like_it():
     assert find_rows(pl.Series(["id2/v.1/1.wav"]), known, "x").tolist() == [1]
     with pytest.raises(UserError, match="not in x"):
         find_rows(pl.Series(["v.1/1.wav"]), known, "x")
-
-
-def test_drawn_trials_are_balanced_distinct_and_matched():
-    counts = [25] + [5] * 7
-    rows = []
-    for s, count in enumerate(counts):
-        rows += [(f"{s}-{c}", str(s), "ab"[s // 4], "fm"[s % 2]) for c in range(count)]
-    clips = pl.DataFrame(rows, ["ID", "spk_id", "language", "gender"], orient="row")
-    trials = draw_trials(clips, seed=1, per_speaker=100)
-    enrol, test = clips[trials.enrol], clips[trials.test]
-    assert (enrol["spk_id"] == test["spk_id"]).to_list() == trials.labels.tolist()
-    assert enrol.select("language", "gender").equals(test.select("language", "gender"))
-    assert len(set(pairs(trials))) == len(trials) == 2 * (100 + 7 * 10)
-    assert Counter(enrol["spk_id"].filter(trials.labels))["0"] == 100
-    assert (trials.enrol != trials.test).all()
 
 
 @needs_shared

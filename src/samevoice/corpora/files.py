@@ -1,6 +1,7 @@
 """Find the recordings and the lists in a folder, without opening any."""
 
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 import polars as pl
@@ -18,16 +19,7 @@ def find_audio(folder: Path) -> list[str]:
     """The audio files below a folder, as sorted relative paths. Hidden ones are passed over."""
     if not folder.is_dir():
         raise UserError(f"There is no folder {folder}.")
-    found: list[str] = []
-    for parent, folders, files in os.walk(folder, onerror=_raise, followlinks=True):
-        here = Path(parent)
-        folders[:] = [name for name in folders if name[0] != "." and not _loops(here, name)]
-        prefix = "" if here == folder else f"{here.relative_to(folder).as_posix()}/"
-        found += (
-            prefix + name
-            for name in files
-            if name[0] != "." and name[name.rfind(".") :].lower() in EXTENSIONS
-        )
+    found = [path for path in _files_below(folder) if path[path.rfind(".") :].lower() in EXTENSIONS]
     if not found:
         raise UserError(f"{folder} holds no audio files ({' '.join(sorted(EXTENSIONS))}).")
     try:
@@ -38,13 +30,28 @@ def find_audio(folder: Path) -> list[str]:
     return sorted(found)
 
 
-def _loops(parent: Path, name: str) -> bool:
-    link = parent / name
-    return link.is_symlink() and parent.resolve().is_relative_to(link.resolve())
-
-
-def _raise(error: OSError) -> None:
-    raise error
+def _files_below(folder: Path) -> Iterator[str]:
+    """Level by level, without following a link to a folder that a shorter path has reached."""
+    top = folder.resolve()
+    level = [("", str(top))]
+    reached = {str(parent) for parent in top.parents}
+    while level:
+        reached.update(real for _, real in level)
+        below = []
+        for prefix, real in level:
+            with os.scandir(real) as entries:
+                for entry in entries:
+                    if entry.name[0] == ".":
+                        continue
+                    # Unlike the entry's own test, this one takes a link to itself for no folder.
+                    if entry.is_symlink() and os.path.isdir(entry):  # noqa: PTH112
+                        if (target := os.path.realpath(entry)) not in reached:
+                            below.append((f"{prefix}{entry.name}/", target))
+                    elif entry.is_dir(follow_symlinks=False):
+                        below.append((f"{prefix}{entry.name}/", entry.path))
+                    else:
+                        yield prefix + entry.name
+        level = below
 
 
 def audio_tree(folder: Path, depth: int, layout: str) -> pl.DataFrame:

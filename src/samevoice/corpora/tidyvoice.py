@@ -20,9 +20,12 @@ def read(folder: Path) -> Corpus:
         language=parts.list.get(-2),
         split=pl.when(is_test).then(pl.lit("test")),
     )
+    named = [path for path in files_near_top(folder) if "trial" in path.name.lower()]
+    # The evaluation set's lists are known only by their folder, which lies among the speakers'.
+    filed = sorted(path for top in ("", "*/") for path in folder.glob(f"{top}[Tt]rials/[!.]*"))
     lists = {
         path.stem: path
-        for path in files_near_top(folder)
-        if "trial" in path.name.lower() and path.suffix.lower() in ("", ".txt")
+        for path in (*named, *filed)
+        if path.is_file() and path.suffix.lower() in ("", ".txt") and path.stem.lower() != "readme"
     }
     return Corpus(as_manifest(clips.drop("parts"), folder), lists)

@@ -1,30 +1,37 @@
 """The prepare stage of a run: split the corpus, pack it, and fix the trials."""
 
 import logging
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from samevoice.corpora import read_corpus
-from samevoice.corpora.split import split_corpus
 from samevoice.descriptions import differences
 from samevoice.draws import draw_trials
-from samevoice.errors import UserError
+from samevoice.errors import Damaged, UserError
 from samevoice.manifest import write_manifest
-from samevoice.packing import PLACE, content_fingerprint, pack
+from samevoice.packing import PLACE, content_fingerprint
 from samevoice.settings import DataSettings
 from samevoice.storage import read_record, write_record
-from samevoice.tables import write_parquet
-from samevoice.trials import Trials, find_rows, read_trials, write_trials
+from samevoice.tables import read_parquet, write_parquet, write_table
+from samevoice.trials import Trials, read_trials, write_trials
 from samevoice.workflows import augmentation_data
 from samevoice.workflows.experiment import Experiment
 from samevoice.workflows.prepare import counts, describe, without_rejected
+from samevoice.workflows.run_split import SPLIT_KEYS, split_run
+from samevoice.workflows.run_trials import (
+    describe_drawn,
+    named_lists,
+    usable_trials,
+    with_corpus_ids,
+)
 
 logger = logging.getLogger(__name__)
 
 SPLITS = {"train": "Training", "valid": "Validation", "test": "Test"}
+VALID_TRIALS, LEFT_OUT, DRAWN = "valid_trials.txt", "left_out.csv", "drawn"
 
 
 @dataclass(frozen=True)
@@ -43,11 +50,11 @@ class RunData:
 
     def table(self, name: str) -> pl.DataFrame:
         """`train`, `valid`, `test` or `sounds`, with each clip's place in the packed audio."""
-        return pl.read_parquet(self.folder / f"{name}.parquet", glob=False)
+        return read_parquet(self.folder / f"{name}.parquet")
 
     def validation_trials(self) -> Trials | None:
         has_speakers = self.record["counts"]["valid"]["speakers"] > 0
-        return read_trials(self.folder / "valid_trials.txt") if has_speakers else None
+        return read_trials(self.folder / VALID_TRIALS) if has_speakers else None
 
     @property
     def list_names(self) -> list[str]:
@@ -59,8 +66,17 @@ class RunData:
     def test_trials(self, name: str) -> Trials:
         return read_trials(self.trials_path(name))
 
+    def clips(self) -> pl.DataFrame:
+        """The clips of all three parts."""
+        return pl.concat((self.table(split) for split in SPLITS), how="diagonal_relaxed")
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """A key that is newer than the run had its default."""
+        return DataSettings().model_dump() | self.record["settings"]
+
     def check_settings(self, experiment: Experiment) -> None:
-        if changed := list(differences(self.record["settings"], _data_settings(experiment))):
+        if changed := list(differences(self.settings, _data_settings(experiment))):
             raise UserError(
                 f"{self.folder} was prepared with other settings: {'; '.join(changed)}. "
                 "Start from --stage prepare."
@@ -83,13 +99,18 @@ def prepare_run(experiment: Experiment, trained_on: dict[str, str] | None) -> No
     """`trained_on` has the fingerprints of the data that training has begun on, if it has."""
     settings, stages = experiment.settings, experiment.config.stages
     folder, packed_folder = experiment.folder / "data", experiment.packed_folder
+    before, begun = _begun(experiment) if trained_on else (None, None)
     corpus = read_corpus(settings.corpus, experiment.data_folder, settings.languages)
     listed_sounds = augmentation_data.list_sounds(stages)
-    paths = _named(settings.verification_file) or corpus.trial_lists
+    paths = named_lists(settings.verification_file) or corpus.trial_lists
     lists = {name: read_trials(path).checked(path) for name, path in paths.items()}
-    in_corpus = {name: _with_corpus_ids(lists[name], corpus.clips, paths[name]) for name in lists}
+    if before and before.list_names == [DRAWN] and not settings.verification_file:
+        # A list without labels would leave the run without the error rates that it has.
+        lists = {name: trials for name, trials in lists.items() if trials.labels is not None}
+    in_corpus = {name: with_corpus_ids(lists[name], corpus.clips, paths[name]) for name in lists}
+    listed = pl.concat(trials.ids for trials in in_corpus.values()) if lists else None
 
-    clips = pack(split_corpus(corpus.clips, in_corpus, settings), packed_folder / "speech")
+    clips, left_out = split_run(corpus.clips, listed, settings, packed_folder / "speech", begun)
     limit, rejected = settings.max_rejected_share, folder / "rejected.csv"
     clips = without_rejected(clips, rejected, limit)
     tables = {split: clips.filter(pl.col("split") == split).drop("reason") for split in SPLITS}
@@ -108,9 +129,16 @@ def prepare_run(experiment: Experiment, trained_on: dict[str, str] | None) -> No
     tables["train"] = augmentation_data.with_coded_copies(tables["train"], share, packed_folder)
 
     usable = {
-        name: _usable(name, lists[name], in_corpus[name], tables["test"], limit) for name in lists
+        name: usable_trials(name, lists[name], in_corpus[name], tables["test"], limit)
+        for name in lists
     }
-    usable = usable or {"drawn": draw_trials(tables["test"], settings.split_seed)}
+    drawn = {
+        split: _kept_trials(before, split, tables[split])
+        or draw_trials(tables[split], settings.split_seed)
+        for split in (("valid",) if lists else ("valid", "test"))
+        if split == "test" or not tables[split].is_empty()
+    }
+    usable = usable or {DRAWN: drawn["test"]}
     record = {
         "settings": _data_settings(experiment),
         "packed_folder": str(packed_folder.resolve()),
@@ -120,46 +148,64 @@ def prepare_run(experiment: Experiment, trained_on: dict[str, str] | None) -> No
             name: {"scored": len(t), "listed": len(lists.get(name, t))}
             for name, t in usable.items()
         },
+        "drawn": {
+            split: describe_drawn(trials, tables[split], SPLITS[split].lower())
+            for split, trials in drawn.items()
+        },
+        "left_out": (before and before.record.get("left_out"))
+        or _note_left_out(left_out, folder / LEFT_OUT),
     }
-    _write(RunData(folder, record), tables, usable, settings.split_seed)
+    _write(RunData(folder, record), tables, usable, drawn.get("valid"))
 
 
-def _named(paths: list[str]) -> dict[str, Path]:
-    named = {Path(path).stem: Path(path).expanduser() for path in paths}
-    if len(named) < len(paths):
-        raise UserError("Results are named after each verification_file; give them unlike names.")
-    return named
+def _begun(experiment: Experiment) -> tuple[RunData | None, pl.DataFrame | None]:
+    """The stored data and its clips, unless they are lost or the settings ask for another split."""
+    try:
+        data = RunData.read(experiment.folder)
+        clips = data.clips()
+    except (UserError, FileNotFoundError):
+        return None, None
+    is_wanted = all(data.settings[key] == getattr(experiment.settings, key) for key in SPLIT_KEYS)
+    return (data, clips) if is_wanted else (None, None)
+
+
+def _kept_trials(before: RunData | None, split: str, clips: pl.DataFrame) -> Trials | None:
+    """The trials once drawn on these clips, so that a run's error rates stay comparable."""
+    labels = ["ID", "spk_id", "language", "gender"]
+    if before is None or not before.table(split).select(labels).equals(clips.select(labels)):
+        return None
+    try:
+        trials = before.validation_trials() if split == "valid" else before.test_trials(DRAWN)
+    except (UserError, FileNotFoundError):
+        return None
+    if split == "test":
+        count = before.record["trials"].get(DRAWN, {}).get("scored")
+    else:
+        count = before.record.get("drawn", {}).get(split, {}).get("trials", len(trials or ()))
+    is_whole = trials and len(trials) == count and trials.ids.is_in(clips["ID"].implode()).all()
+    return trials if is_whole else None
 
 
 def _stamp(clips: pl.DataFrame, *labels: str) -> str:
     return f"{len(clips):,} clips ({content_fingerprint(clips, *labels)})"
 
 
-def _with_corpus_ids(trials: Trials, clips: pl.DataFrame, path: Path) -> Trials:
-    rows = find_rows(trials.ids, clips["ID"], f"the corpus, though {path} lists them")
-    return replace(trials, ids=clips["ID"].gather(rows))
-
-
-def _usable(
-    name: str, trials: Trials, in_corpus: Trials, clips: pl.DataFrame, limit: float
-) -> Trials:
-    is_usable = in_corpus.ids.is_in(clips["ID"].implode()).to_numpy()
-    kept = trials.where(is_usable[trials.enrol] & is_usable[trials.test]).compact()
-    if lost := len(trials) - len(kept):
-        summary = f"{lost:,} of the {len(trials):,} trials of {name} involve a rejected clip"
-        if lost > limit * len(trials):
-            raise UserError(f"{summary}. Mend the clips, or raise --max_rejected_share.")
-        logger.warning("%s and are left out, as the report will say.", summary)
-    return kept
+def _note_left_out(left_out: pl.DataFrame, listing: Path) -> dict[str, int]:
+    """List the clips that would have leaked, and count them by reason."""
+    write_table(listing, left_out)
+    reasons = dict(left_out["reason"].value_counts().sort("reason").iter_rows())
+    for reason, count in reasons.items():
+        logger.warning("%s clips are left out: %s. See %s.", f"{count:,}", reason, listing)
+    return reasons
 
 
 def _write(
-    data: RunData, tables: dict[str, pl.DataFrame], lists: dict[str, Trials], seed: int
+    data: RunData, tables: dict[str, pl.DataFrame], lists: dict[str, Trials], valid: Trials | None
 ) -> None:
     folder, record, stamp = data.folder, data.record, data.folder / "prepared.json"
-    if stamp.exists() and read_record(stamp) != record:
+    if stamp.exists() and not _is_as_stored(data):
         (folder.parent / "metrics.json").unlink(missing_ok=True)
-    stamp.unlink(missing_ok=True)
+        stamp.unlink()
     for name, table in tables.items():
         write_parquet(folder / f"{name}.parquet", table)
     for split, title in SPLITS.items():
@@ -167,8 +213,20 @@ def _write(
         write_manifest(folder / f"{split}.csv", listed)
         logger.info("%s: %s.", title, describe(tables[split]))
     files = {data.trials_path(name): trials for name, trials in lists.items()}
-    if not tables["valid"].is_empty():
-        files[folder / "valid_trials.txt"] = draw_trials(tables["valid"], seed)
+    if valid is not None:
+        files[folder / VALID_TRIALS] = valid
     for path, trials in files.items():
         write_trials(path, trials.checked(f"With so few usable clips, {path.name}"))
     write_record(stamp, record)
+
+
+def _is_as_stored(data: RunData) -> bool:
+    """Whether results on the stored data hold for this data too."""
+    try:
+        stored = RunData.read(data.folder.parent)
+    except Damaged:
+        return False
+    keys = ("fingerprints", "counts", "trials")
+    return stored.settings == data.settings and all(
+        stored.record[k] == data.record[k] for k in keys
+    )

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from samevoice import ranks
+from samevoice.corpora.leaks import with_sure_checksums
 from samevoice.descriptions import arguments_of, differences
 from samevoice.errors import UserError
 from samevoice.hardware import Hardware
@@ -16,6 +17,7 @@ from samevoice.workflows.augmentation_data import training_data
 from samevoice.workflows.experiment import Experiment
 from samevoice.workflows.held_out import HeldOut
 from samevoice.workflows.run_data import RunData
+from samevoice.workflows.run_split import heard_at_start, not_to_hold_out, refuse_leaks
 
 logger = logging.getLogger(__name__)
 
@@ -25,6 +27,8 @@ def train_model(experiment: Experiment, data: RunData, hardware: Hardware) -> No
     if ranks.on_first((folder / "model" / RECORD).exists):
         logger.info("The model in %s is already trained.", folder / "model")
         return
+    ranks.on_first(lambda: _check_split(experiment, data))
+    heard = heard_at_start(settings).including(data.table("train")["spk_id"].unique())
     begun = {"settings": _model_settings(settings), "data": data.record["fingerprints"]}
     ranks.on_first(lambda: write_record(folder / "training.json", begun))
 
@@ -41,8 +45,16 @@ def train_model(experiment: Experiment, data: RunData, hardware: Hardware) -> No
         "sounds": data.record["settings"]["sounds"],
         "settings": begun["settings"],
         "starting_point": arguments_of(settings.compute_features).get("source"),
+        "left_out": data.record.get("left_out", {}),
+        **heard.as_about(),
     }
     ranks.on_first(lambda: replace(model, about=about | model.about).write(folder / "model"))
+
+
+def _check_split(experiment: Experiment, data: RunData) -> None:
+    """The prepare stage may have run apart, with another `initial_model`."""
+    clips = with_sure_checksums(data.clips(), experiment.packed_folder / "speech")
+    refuse_leaks(clips, not_to_hold_out(experiment.settings), "Start from --stage prepare.")
 
 
 def data_trained_on(experiment: Experiment) -> dict[str, str] | None:
