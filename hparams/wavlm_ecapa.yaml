@@ -21,3 +21,11 @@ spec_augment: null
 max_clip_seconds: 30
 
 second_stage: {freeze_front_end: false, number_of_epochs: 5, lr: 5.0e-5}
+
+demo_settings:
+    number_of_epochs: 3
+    batch_size: 32
+    sentence_len: 1.0
+    cohort_clips_per_speaker: 3
+    test_share: 0.2
+    second_stage: {freeze_front_end: false, number_of_epochs: 1, lr: 5.0e-5}

@@ -4,7 +4,7 @@ import sys
 import pytest
 from hyperpyyaml import load_hyperpyyaml
 
-from samevoice.config import load_config
+from samevoice.config import PACKAGED, load_config
 from samevoice.descriptions import arguments_of
 from samevoice.errors import UserError
 from tests.helpers import refusal, samevoice
@@ -77,6 +77,73 @@ def test_the_demo_honours_any_key_given(tmp_path):
     config = load_config(child(tmp_path, "number_of_epochs: 61"), {"batch_size": "128"})
     settings = config.as_demo().settings
     assert (settings.number_of_epochs, settings.batch_size, settings.sentence_len) == (61, 128, 1.0)
+
+
+@pytest.mark.parametrize("recipe", ["ecapa_c1024_tuned", "ecapa_c512_tuned", "wavlm_ecapa"])
+def test_a_recipe_that_extends_another_gets_all_its_demo_settings(recipe):
+    stages = load_config(recipe, {"batch_size": "8"}).as_demo().stages
+    lengths = [(each.number_of_epochs, each.sentence_len, each.batch_size) for each in stages]
+    assert lengths == [(3, 1.0, 8), (1, 1.0, 8)]
+
+
+@pytest.mark.parametrize("path", sorted(PACKAGED.rglob("*.yaml")), ids=lambda path: path.stem)
+def test_no_packaged_recipe_drops_a_demo_setting(path):
+    config = load_config(path)
+    assert config.as_demo().settings.demo_settings == config.settings.demo_settings
+
+
+def test_a_misspelt_demo_setting_is_named(tmp_path):
+    with pytest.raises(UserError, match=r"line 2, demo_settings.*Did you mean 'batch_size'"):
+        load_config(child(tmp_path, "demo_settings: {batchsize: 2}")).as_demo()
+
+
+def test_null_switches_the_second_stage_off_in_a_file_a_flag_and_a_demo(tmp_path):
+    (tmp_path / "one.yaml").write_text("extends: ecapa_c512_tuned\nsecond_stage: null")
+    by_flag = load_config("ecapa_c512_tuned", {"second_stage": "null"})
+    for config in (load_config(tmp_path / "one.yaml"), by_flag, by_flag.as_demo()):
+        assert len(config.stages) == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "key"),
+    [
+        ("second_stage: {data_folder: other}", "data_folder"),
+        ("second_stage: {musan_folder: other}", "musan_folder"),
+        ("second_stage: {device: cpu}", "device"),
+        ("second_stage: {back_ends: [mean]}", "back_ends"),
+        ("second_stage: {initial_model: other}", "initial_model"),
+        ("second_stage: {second_stage: {lr: 0.1}}", "second_stage"),
+        ("root: a\ndata_folder: !ref <root>/x\nsecond_stage: {root: b}", "root"),
+        ("initial_model: other\nsecond_stage: {global_context: false}", "global_context"),
+    ],
+)
+def test_a_second_stage_refuses_what_it_cannot_obey(tmp_path, text, key):
+    with pytest.raises(UserError, match=f"second_stage: '{key}' cannot change between stages"):
+        load_config(child(tmp_path, text))
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("bilingual --model a --model b", "--model is given 2 times"),
+        ("train ecapa_c512 --batch_size 1 --batch-size=2", "--batch_size is given 2 times"),
+        ("embed model audio --out a --out b", "--out is given 2 times"),
+        ("train ecapa_c512 --n_clips 8", "--n_clips has no effect"),
+        ("train ecapa_c512 --launcher slurm", "--launcher has no effect"),
+        ("train ecapa_c512 --data_folder a --synthetic_corpus {}", "--synthetic_corpus has no"),
+        ("compare ecapa_c512 etdnn --out a --output_folder b", "--output_folder has no effect"),
+        ("study study_demo --back_ends mean", "--back_ends has no effect"),
+        ("cltm study_demo --valid_share 0.2", "--valid_share has no effect"),
+    ],
+)
+def test_a_flag_that_would_be_ignored_is_refused(command, message, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert message in refusal(*command.split())
+
+
+def test_a_flag_that_collects_its_values_may_repeat(tmp_path):
+    absent = tmp_path / "absent.txt"
+    assert "absent.txt" in refusal("metrics", absent, "--manifest", absent, "--manifest", absent)
 
 
 def test_a_demos_saved_yaml_gives_the_same_demo(tmp_path):

@@ -1,7 +1,7 @@
 """Load an experiment's YAML: follow `extends`, apply overrides, and check every key."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +11,7 @@ from ruamel.yaml import YAMLError
 
 from samevoice.descriptions import Description, dump, parse, references, resolve, tag_of
 from samevoice.errors import UserError, suggestion
-from samevoice.settings import Settings, checked
+from samevoice.settings import Settings, checked, ignored_keys, second_stage_keys
 from samevoice.storage import write_text
 from samevoice.tables import read_text
 
@@ -23,11 +23,15 @@ SWITCHES = {"yes": True, "on": True, "no": False, "off": False}
 
 @dataclass(frozen=True)
 class Config:
-    """Top-level keys with their `!ref`s intact, and the file or flag that set each."""
+    """Top-level keys with their `!ref`s intact, and the file or flag that set each.
+
+    `layers` are all those origins in the order in which they were applied.
+    """
 
     name: str
     values: dict[str, Description]
     origins: dict[str, str]
+    layers: tuple[str, ...] = ()
 
     def override(self, values: Mapping[str, Description], origin: str) -> "Config":
         """Replace whole top-level keys. Each must be one that the code or another key uses."""
@@ -35,6 +39,7 @@ class Config:
             self,
             values=self.values | dict(values),
             origins=self.origins | dict.fromkeys(values, origin),
+            layers=(*self.layers, origin),
         )
         used = merged.keys_in_use
         for key, value in values.items():
@@ -52,6 +57,28 @@ class Config:
     @property
     def keys_in_use(self) -> set[str]:
         return {*Settings.model_fields, *references(self.values)}
+
+    def _keys_behind(self, keys: Iterable[str]) -> set[str]:
+        """These keys, and all that their values refer to, however indirectly."""
+        found, waiting = set(), list(keys)
+        while waiting:
+            if (key := waiting.pop()) not in found:
+                found.add(key)
+                waiting += references(self.values.get(key))
+        return found
+
+    def refuse_ignored(self, job: str) -> None:
+        """Refuse flags that `job` has no use for. A file may hold such keys, for another job."""
+        ignored = ignored_keys(job, self.settings)
+        used = self._keys_behind(set(Settings.model_fields) - ignored)
+        for key in sorted(self._keys_behind(ignored) - used):
+            if self.origins.get(key) == COMMAND_LINE:
+                raise UserError(f"--{key} has no effect on this {job} command. Leave it out.")
+        if job == "study" and "seed" in self.settings.second_stage:
+            place = self.place("second_stage")
+            raise UserError(
+                f"{place}: a study seeds its own runs. Take 'seed' out of second_stage."
+            )
 
     def with_flags(self, flags: Mapping[str, str]) -> "Config":
         values = {key: self._parse_flag(key, text) for key, text in flags.items()}
@@ -119,17 +146,31 @@ class Config:
         if not self.settings.second_stage:
             return [self.settings]
         origin = f"{self.place('second_stage')}, second_stage"
-        return [self.settings, self.override(self.values["second_stage"], origin).settings]
+        second = self.override(self.values["second_stage"], origin)
+        obeyed = second_stage_keys(second.settings)
+        of_the_recipe = second._keys_behind(obeyed) - set(Settings.model_fields)
+        for key in self.settings.second_stage:
+            if key not in obeyed | of_the_recipe:
+                raise UserError(
+                    f"{origin}: '{key}' cannot change between stages, which share their data, "
+                    "scoring, folders, device and any initial_model's network. "
+                    "Set it at the top level, or leave it out."
+                )
+        return [self.settings, second.settings]
 
     def as_demo(self) -> "Config":
         """Apply `demo_settings`, except where a flag or an extending file gave the key."""
-        own_file = self.origins.get("demo_settings")
+        if not self.settings.demo_settings:
+            return self
+        own_file = self.origins["demo_settings"]
+        later = {*self.layers[self.layers.index(own_file) + 1 :], COMMAND_LINE}
         shorter = {
             key: value
             for key, value in self.settings.demo_settings.items()
-            if self.origins.get(key, own_file) == own_file
+            if self.origins.get(key) not in later
         }
-        return replace(self, values=self.values | shorter | {"demo_settings": shorter})
+        demo = self.override(shorter, f"{self.place('demo_settings')}, demo_settings")
+        return replace(demo, values=demo.values | {"demo_settings": shorter})
 
 
 def _fits(old: Description, new: Description) -> bool:

@@ -26,6 +26,10 @@ def _listed(value: object) -> object:
     return [part.strip() for part in value.split(",")] if isinstance(value, str) else value
 
 
+def _empty_if_null(value: object) -> object:
+    return {} if value is None else value
+
+
 def _tagged(prefix: str) -> AfterValidator:
     def check(value: Any) -> Any:
         if not (tag_of(value) or "").startswith(prefix):
@@ -42,6 +46,7 @@ Share = Annotated[Amount, Field(le=1)]
 Seconds = Annotated[Amount, Field(ge=0.1)]
 Speed = Annotated[Amount, Field(ge=0.5, le=2)]
 Names = Annotated[list[str], BeforeValidator(_listed)]
+Changes = Annotated[dict[str, Any], BeforeValidator(_empty_if_null)]
 Instance = Annotated[Any, _tagged("!new:")]
 Factory = Annotated[Any, _tagged("!name:")]
 BackEnd = Literal["mean", "asnorm", "calibration"]
@@ -93,7 +98,7 @@ class TrainingSettings(Section):
     margin_ramp: Annotated[list[Share], Field(min_length=2, max_length=2)] | None = None
     language_adversary: Amount = 0.0
     average_last_epochs: Count = 0
-    second_stage: dict[str, Any] = {}
+    second_stage: Changes = {}
 
 
 class EmbeddingSettings(Section):
@@ -141,7 +146,7 @@ class RunSettings(Section):
     workers: Positive | None = None
     slurm: dict[str, Any] = {}
     synthetic_data: bool = False
-    demo_settings: dict[str, Any] = {}
+    demo_settings: Changes = {}
 
 
 class Settings(
@@ -149,6 +154,36 @@ class Settings(
 ):
     def section(self, *sections: type[Section]) -> dict[str, Any]:
         return self.model_dump(include={key for part in sections for key in part.model_fields})
+
+
+_OF_THE_LOOP = {"compile", "cuda_graphs", "num_workers", "ckpt_interval_minutes"}
+_OF_JOBS = {"launcher", "workers", "slurm"}
+_OF_A_SPLIT = {"verification_file", "valid_share", "test_share", "max_held_out_speakers"}
+_OF_BACK_ENDS = {"back_ends", "cohort_size", "cohort_clips_per_speaker"}
+
+
+def second_stage_keys(settings: Settings) -> set[str]:
+    """What can differ from the first stage, given the second's `settings`."""
+    keys = {*TrainingSettings.model_fields, *EmbeddingSettings.model_fields, *_OF_THE_LOOP}
+    keys -= {"initial_model", "second_stage"}
+    if settings.initial_model:
+        keys -= {"compute_features", "embedding_model"}
+    # Sounds are packed once, so a stage can only do without them.
+    return keys | {
+        key for key in ("musan_folder", "rir_folder") if getattr(settings, key) == "none"
+    }
+
+
+def ignored_keys(job: str, settings: Settings) -> set[str]:
+    """What `train`, `compare` or a `study` has no use for."""
+    ignored = {
+        "train": {*StudySettings.model_fields, *_OF_JOBS},
+        "compare": {*StudySettings.model_fields, "output_folder"},
+        "study": _OF_A_SPLIT | _OF_BACK_ENDS,
+    }[job]
+    if settings.data_folder is None:
+        return ignored - {"pivot"}  # The demo's bilinguals all speak it.
+    return ignored | {"synthetic_corpus", "demo_settings"}
 
 
 Schema = TypeVar("Schema", bound=BaseModel)

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 
 from samevoice import __version__
 from samevoice.cli import models, scoring, studies, training
+from samevoice.cli.arguments import refuse_repeats
 from samevoice.errors import Interrupted, UserError, suggestion
 
 
@@ -21,10 +22,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
         allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=__version__)
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND", dest="command")
     for group in (training, models, scoring, studies):
         group.add_commands(commands)
-    args, unknown = parser.parse_known_args(arguments)
+    words = sys.argv[1:] if arguments is None else arguments
+    args, unknown = parser.parse_known_args(words)
     args.overrides = unknown
     if args.overrides and not getattr(args, "yaml", None):
         flags = [f"--{name}" for name in vars(args)]
@@ -33,6 +35,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     _show_messages()
     atexit.register(_skip_last_collection)
     try:
+        refuse_repeats(words, commands.choices[args.command])
         args.run(args)
     except UserError as error:
         sys.exit(f"error: {error}")

@@ -1,6 +1,7 @@
 """Arguments that several commands share."""
 
-from argparse import ArgumentParser, ArgumentTypeError, Namespace, _SubParsersAction
+from argparse import ArgumentParser, ArgumentTypeError, Namespace, _AppendAction, _SubParsersAction
+from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -68,11 +69,30 @@ def overrides(words: Sequence[str]) -> dict[str, str]:
             raise UserError(f"Expected --key value, not '{flag}'. Lists are written as a,b,c.")
         if not has_value and (not remaining or remaining[0].startswith("--")):
             raise UserError(f"{flag} needs a value, as in {flag} VALUE.")
-        flags[flag[2:].replace("-", "_")] = value if has_value else remaining.pop(0)
+        flags[_key_of(flag)] = value if has_value else remaining.pop(0)
     return flags
 
 
-def config_of(args: Namespace) -> "Config":
+def refuse_repeats(words: Sequence[str], command: ArgumentParser) -> None:
+    """Only the last of a repeated flag would count, unless it is one that collects its values."""
+    collecting = [action for action in command._actions if isinstance(action, _AppendAction)]
+    may_repeat = {flag for action in collecting for flag in action.option_strings}
+    flags = [word.partition("=")[0] for word in words if word.startswith("--")]
+    keys = Counter(_key_of(flag) for flag in flags if flag not in may_repeat)
+    for key, count in keys.items():
+        if count > 1:
+            raise UserError(
+                f"--{key} is given {count} times, and only one can count. Give it once."
+            )
+
+
+def _key_of(flag: str) -> str:
+    return flag.removeprefix("--").replace("-", "_")
+
+
+def config_of(args: Namespace, job: str = "study") -> "Config":
     from samevoice.config import load_config
 
-    return load_config(args.yaml, overrides(args.overrides))
+    config = load_config(args.yaml, overrides(args.overrides))
+    config.refuse_ignored(job)
+    return config

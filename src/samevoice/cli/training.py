@@ -40,7 +40,7 @@ def add_commands(commands: Commands) -> None:
 
 def train(args: Namespace) -> None:
     """Prepare a corpus, train an encoder, score it and write a report."""
-    config = config_of(args)
+    config = config_of(args, "train")
     from samevoice.workflows.train import train
 
     train(config, args.stage, args.stop_stage)
@@ -51,6 +51,8 @@ def compare(args: Namespace) -> None:
     from samevoice.config import load_configs
 
     configs = load_configs(args.yaml, overrides(args.overrides))
+    for config in configs:
+        config.refuse_ignored("compare")
     from samevoice.workflows.compare import compare
 
     compare(configs, args.seeds, args.out)
