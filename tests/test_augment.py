@@ -10,8 +10,9 @@ from samevoice.config import load_config
 from samevoice.corpora.sounds import read_sounds
 from samevoice.encoding import write_wav
 from samevoice.hardware import choose_hardware
+from samevoice.manifest import read_manifest
 from samevoice.packing import PackedAudio, pack
-from samevoice.training.batches import Batches
+from samevoice.training.batches import Batches, TrainingData
 from samevoice.workflows.augmentation_data import training_data
 from samevoice.workflows.run_data import RunData
 from tests.helpers import cosines, noise_clip
@@ -25,9 +26,9 @@ def bank(tmp_path, kind, sounds):
 
 
 def augmented(augmentation, waves, samples, sounds=None):
-    material = augmentation.draw(np.random.default_rng(0), len(waves), samples, sounds)
+    drawn = augmentation.draw(np.random.default_rng(0), len(waves), samples, sounds)
     source = torch.tensor(waves[:, : augmentation.samples_needed(samples)], dtype=torch.float32)
-    tensors = {name: torch.from_numpy(array) for name, array in material.items()}
+    tensors = {name: torch.from_numpy(array) for name, array in drawn.items()}
     return augmentation.apply(source, samples, tensors).numpy()
 
 
@@ -118,3 +119,22 @@ def test_a_speed_makes_a_new_speaker_with_a_pitch_to_match(run):
     assert len(set(speeds)) == 3
     pitches = 2 * torch.fft.rfft(batch.waves).abs().argmax(dim=1).numpy()
     assert pitches == pytest.approx(200 * speeds)
+
+
+@pytest.mark.parametrize("augment_prob", ["0", "1"])
+def test_crops_at_any_speed_and_tempo_stay_inside_a_segment_and_never_wrap(tmp_path, augment_prob):
+    # Each sample's value is its place in the recording.
+    write_wav(tmp_path / "rising.wav", np.arange(30_000, dtype=np.int16))
+    rows = "".join(f"{n},rising.wav,{n % 2},8000,22000\n" for n in range(200))
+    (tmp_path / "clips.csv").write_text(f"ID,wav,spk_id,start,stop\n{rows}")
+    clips = pack(read_manifest(tmp_path / "clips.csv"), tmp_path / "packed")
+    flags = {"sentence_len": "0.5", "batch_size": "200", "speaker_speeds": "0.9,1.1"}
+    flags["augmentations"] = "{faster: !new:samevoice.augment.Tempo {rate: 1.1}}"
+    settings = load_config("ecapa_c512", flags | {"augment_prob": augment_prob}).settings
+    data = TrainingData(clips, PackedAudio(clips, tmp_path / "packed"))
+    (crops,) = Batches(data, settings, choose_hardware("cpu"))
+    # The resampler fades in over its first samples, and its gain is exact to a thousandth.
+    places = 32768 * crops.augmented().waves[:, 16:].numpy()
+    assert 7980 < places.min() < 8300
+    assert 19_000 < places.max() < 22_030
+    assert np.diff(places).min() > -30

@@ -15,3 +15,7 @@ class Codec(Augmentation):
         super().__post_init__()
         if not 0 < self.share <= 1:
             raise ValueError("share must be above 0 and at most 1; for no codec, set weight to 0")
+
+    @property
+    def copy_share(self) -> float:
+        return self.share

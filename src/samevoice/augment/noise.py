@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from torch import Tensor
 
-from samevoice.augment.base import Augmentation, Material
+from samevoice.augment.base import Augmentation, DrawnArrays
 from samevoice.packing import PackedAudio
 
 
@@ -32,7 +32,7 @@ class AddNoise(Augmentation):
 
     def draw(
         self, rng: np.random.Generator, count: int, samples: int, sounds: PackedAudio | None
-    ) -> Material:
+    ) -> DrawnArrays:
         assert sounds is not None
         noises = np.zeros((count, self.sources_high, samples), np.int16)
         sources = rng.integers(self.sources_low, self.sources_high + 1, count)
@@ -42,9 +42,9 @@ class AddNoise(Augmentation):
         snrs = rng.uniform(self.snr_low, self.snr_high, (count, 1)).astype(np.float32)
         return {"noises": noises, "snrs": snrs}
 
-    def apply(self, waves: Tensor, samples: int, material: dict[str, Tensor]) -> Tensor:
-        noise = _at_unit_energy(_at_unit_energy(material["noises"].float()).sum(dim=1))
-        return waves + noise * waves.norm(dim=1, keepdim=True) * 10 ** (-material["snrs"] / 20)
+    def apply(self, waves: Tensor, samples: int, drawn: dict[str, Tensor]) -> Tensor:
+        noise = _at_unit_energy(_at_unit_energy(drawn["noises"].float()).sum(dim=1))
+        return waves + noise * waves.norm(dim=1, keepdim=True) * 10 ** (-drawn["snrs"] / 20)
 
 
 def _read_audible(out: np.ndarray, sounds: PackedAudio, rng: np.random.Generator) -> None:

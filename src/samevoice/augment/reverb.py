@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from samevoice.audio import SAMPLE_RATE
-from samevoice.augment.base import Augmentation, Material
+from samevoice.augment.base import Augmentation, DrawnArrays
 from samevoice.packing import PackedAudio
 
 BEFORE_DIRECT_SOUND = 32
@@ -25,7 +25,7 @@ class AddReverb(Augmentation):
 
     def draw(
         self, rng: np.random.Generator, count: int, samples: int, sounds: PackedAudio | None
-    ) -> Material:
+    ) -> DrawnArrays:
         assert sounds is not None
         length = min(samples, int(self.max_response_seconds * SAMPLE_RATE))
         responses = np.zeros((count, BEFORE_DIRECT_SOUND + length), np.int16)
@@ -36,8 +36,8 @@ class AddReverb(Augmentation):
             out[: len(kept)] = kept
         return {"responses": responses}
 
-    def apply(self, waves: Tensor, samples: int, material: dict[str, Tensor]) -> Tensor:
-        responses = material["responses"].float()
+    def apply(self, waves: Tensor, samples: int, drawn: dict[str, Tensor]) -> Tensor:
+        responses = drawn["responses"].float()
         # Long enough that the tail cannot wrap round to the start.
         size = 1 << (samples + responses.shape[1]).bit_length()
         wet = torch.fft.irfft(torch.fft.rfft(waves, size) * torch.fft.rfft(responses, size), size)

@@ -38,7 +38,7 @@ class Tempo(Augmentation):
     def samples_needed(self, samples: int) -> int:
         return self._splices(samples) * self._spacing + JUMP + REACH + OVERLAP
 
-    def apply(self, waves: Tensor, samples: int, material: dict[str, Tensor]) -> Tensor:
+    def apply(self, waves: Tensor, samples: int, drawn: dict[str, Tensor]) -> Tensor:
         count, spacing = self._splices(samples), self._spacing
         nearest = (JUMP if self.rate > 1 else -JUMP) - REACH
         leaving = waves[:, spacing:].unfold(1, OVERLAP, spacing)[:, :count]

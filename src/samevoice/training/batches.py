@@ -12,8 +12,7 @@ from torch import Tensor
 
 from samevoice import ranks
 from samevoice.audio import FULL_SCALE, SAMPLE_RATE
-from samevoice.augment import Codec
-from samevoice.augment.base import Augmentation
+from samevoice.augment import Augmentation
 from samevoice.augment.speed import change_speed
 from samevoice.corpora.sounds import FOLDER_KEYS
 from samevoice.descriptions import build
@@ -27,6 +26,7 @@ BATCHES_AHEAD = 8
 RESAMPLING_MARGIN = 64
 # On a GPU whole clips are padded to multiples of this, so that few graphs serve all lengths.
 LENGTH_BUCKET = SAMPLE_RATE // 2
+UNCHANGED = Augmentation()
 
 
 @dataclass(frozen=True)
@@ -60,9 +60,9 @@ class Crops:
         waves, kept = self.raw.waves / FULL_SCALE, self.samples_after_speed
         for speed, rows in self.speeds:
             waves[rows, :kept] = change_speed(waves[rows], speed)[:, :kept]
-        for augmentation, rows, material in self.augmentations:
+        for augmentation, rows, drawn in self.augmentations:
             source = waves[rows, : augmentation.samples_needed(self.samples)]
-            waves[rows, : self.samples] = augmentation.apply(source, self.samples, material)
+            waves[rows, : self.samples] = augmentation.apply(source, self.samples, drawn)
         return self.raw._replace(waves=waves[:, : self.samples].contiguous())
 
 
@@ -74,6 +74,10 @@ def augmentations_of(settings: Settings) -> list[Augmentation]:
     unwanted = [kind for kind, key in FOLDER_KEYS.items() if getattr(settings, key) == "none"]
     likely = [each for each in built if settings.augment_prob * each.weight > 0]
     return [each for each in likely if each.sounds not in unwanted]
+
+
+def _samples_before_speed(samples: int, speed: float) -> int:
+    return samples if speed == 1 else int(samples * speed) + RESAMPLING_MARGIN
 
 
 class Batches:
@@ -132,17 +136,23 @@ class Batches:
         needed = max([samples, *(each.samples_needed(samples) for each in self.augmentations)])
         span = int(needed * max(self.speeds)) + RESAMPLING_MARGIN
         waves, places = np.empty((len(rows), span), np.int16), rng.random(len(rows))
-        for wave, row, choice, place in zip(waves, rows, choices, places, strict=True):
-            is_coded = choice >= 0 and isinstance(self.augmentations[choice], Codec)
-            audio = self.data.coded if is_coded and self.data.coded else self.data.audio
-            audio.read_into(wave, row, int(place * max(1, audio.lengths[row] - samples + 1)))
+        for wave, row, choice, speed, place in zip(
+            waves, rows, choices, speeds, places, strict=True
+        ):
+            augmentation = self.augmentations[choice] if choice >= 0 else UNCHANGED
+            audio = self.data.audio
+            if augmentation.copy_share and self.data.coded:
+                audio = self.data.coded
+            # All of `wave` is filled, but only this much of it reaches the crop.
+            used = _samples_before_speed(augmentation.samples_needed(samples), self.speeds[speed])
+            audio.read_into(wave, row, int(place * max(1, audio.lengths[row] - used + 1)))
 
         drawn = []
         for index, augmentation in enumerate(self.augmentations):
             if len(chosen := np.flatnonzero(choices == index)):
                 sounds = self.data.sounds.get(augmentation.sounds or "")
-                material = augmentation.draw(rng, len(chosen), samples, sounds)
-                drawn.append((augmentation, put(chosen), {k: put(v) for k, v in material.items()}))
+                arrays = augmentation.draw(rng, len(chosen), samples, sounds)
+                drawn.append((augmentation, put(chosen), {k: put(v) for k, v in arrays.items()}))
         changed = [
             (self.speeds[index], put(np.flatnonzero(speeds == index)))
             for index in np.unique(speeds[speeds > 0])
@@ -159,9 +169,9 @@ class Batches:
         chances = self.settings.augment_prob * weights / weights.sum()
         choices = np.full(len(rows), -1)
         for index, augmentation in enumerate(self.augmentations):
-            if isinstance(augmentation, Codec) and self.data.coded:
-                # Only some clips have a copy, so those take the codec more often.
-                is_drawn = rng.random(len(rows)) < chances[index] / augmentation.share
+            if augmentation.copy_share and self.data.coded:
+                # Only some clips have a copy, so those take this augmentation more often.
+                is_drawn = rng.random(len(rows)) < chances[index] / augmentation.copy_share
                 choices[is_drawn & (self.data.coded.lengths[rows] > 0)] = index
                 chances[index] = 0
         chances = np.append(1 - self.settings.augment_prob, chances)
