@@ -8,9 +8,16 @@ from pathlib import Path
 
 import pytest
 
+from samevoice.config import load_config
+from samevoice.errors import UserError
+from samevoice.hardware import choose_hardware
+from samevoice.inference.loading import load_model
 from samevoice.storage import locked
 from samevoice.training.brain import SpeakerBrain
-from samevoice.weights import load_tensors
+from samevoice.training.fit import fit
+from samevoice.weights import load_tensors, save_tensors, weights_fingerprint
+from samevoice.workflows.augmentation_data import training_data
+from samevoice.workflows.run_data import RunData
 from tests.helpers import flags, read_json, refusal, samevoice, tiny_run
 from tests.long.kills import survives
 
@@ -80,6 +87,44 @@ def test_a_full_disk_leaves_the_last_checkpoint_usable(run, corpus, tmp_path, mo
     assert [path.name for path in (tmp_path / "save").iterdir()] == ["stage-1.ckpt"]
     samevoice("train", "ecapa_c512", **tiny_run(corpus, tmp_path, stop_stage="train"))
     assert (tmp_path / WEIGHTS).read_bytes() == (run / WEIGHTS).read_bytes()
+
+
+def resumed(out, run):
+    stages = load_config(run / "hyperparams.yaml").stages
+    prepared, hardware = RunData.read(run), choose_hardware("cpu", "fp32")
+    data = training_data(prepared.table("train"), prepared.table("sounds"), run / "packed")
+    return fit(stages, data, hardware, save_folder=out / "save")
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda saved: saved.pop("optimizer"), "it lacks 'optimizer'"),
+        (lambda saved: saved.pop("format_version"), "it lacks 'format_version'"),
+        (lambda saved: saved["progress"].pop("step"), "it lacks 'step'"),
+        (lambda saved: saved["modules"].popitem(), "do not fit"),
+        (lambda saved: saved["modules"]["classifier.weight"].resize_(1, 1), "do not fit"),
+        (lambda saved: saved["progress"]["best"].popitem(), "do not fit"),
+        (lambda saved: saved["optimizer"]["state"][0]["exp_avg"].resize_(1), "does not fit"),
+    ],
+)
+def test_a_damaged_checkpoint_is_refused_by_name(run, tmp_path, spoil, cause):
+    saved = checkpoint_of(run)
+    spoil(saved)
+    save_tensors(tmp_path / "save" / "stage-1.ckpt", saved)
+    with pytest.raises(UserError, match=rf"stage-1.ckpt is damaged: .*{cause}.* delete it"):
+        resumed(tmp_path, run)
+
+
+def test_a_checkpoint_in_the_first_releases_layout_continues(run, tmp_path):
+    saved = checkpoint_of(run)
+    now = saved["progress"]
+    saved["progress"] = {key: now[key] for key in ("epochs_done", "step", "loss_sum", "history")}
+    saved["progress"] |= {"kept": now["best"], "kept_epochs": [now["best_epoch"]]}
+    save_tensors(tmp_path / "save" / "stage-1.ckpt", saved)
+    model = resumed(tmp_path, run)
+    assert model.about["history"] == now["history"]
+    assert weights_fingerprint(model.encoder) == weights_fingerprint(load_model(run).encoder)
 
 
 def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_the_last_good_state(

@@ -4,7 +4,6 @@ import re
 import shutil
 
 import polars as pl
-import pytest
 import torch
 from hyperpyyaml import load_hyperpyyaml
 from safetensors.torch import load_file
@@ -12,7 +11,6 @@ from safetensors.torch import load_file
 from samevoice.audio import read_audio
 from samevoice.encoding import encode, write_wav
 from samevoice.inference.loading import load_model
-from samevoice.training.progress import Progress
 from samevoice.trials import read_scores
 from samevoice.weights import load_tensors
 from tests.helpers import TINY_ECAPA, noise_clip, read_json, refusal, samevoice, tiny_run
@@ -117,22 +115,11 @@ def test_other_settings_or_changed_data_are_named_and_the_model_is_kept(corpus, 
     assert (out / "model" / "embedding_model.ckpt").read_bytes() == weights
 
 
-def test_the_best_epoch_is_kept_or_the_last_ones_are_averaged():
-    best, mean = Progress(), Progress()
-    module = torch.nn.Linear(1, 1)
-    for epoch, eer in enumerate([0.3, 0.1, 0.2], start=1):
-        module.weight.data.fill_(epoch**2)
-        best.history.append({"epoch": epoch, "valid_eer": eer})
-        best.epochs_done = mean.epochs_done = epoch
-        best.keep_if_best(module)
-        mean.add_to_average(module)
-    assert (best.kept_epochs, best.kept["weight"].item()) == ([2], 4)
-    assert mean.kept["weight"].item() == pytest.approx(14 / 3)
-
-
-def test_the_model_is_the_epoch_that_validation_chose(run):
+def test_the_model_is_the_last_epoch_and_says_why(run):
     about = read_json(run / "model" / "model.json")["about"]
-    assert about["valid_eer"] == min(row["valid_eer"] for row in about["history"][1:])
+    assert about["kept_epochs"] == [2]
+    assert about["valid_eer"] == about["history"][-1]["valid_eer"]
+    assert about["kept_because"].startswith("Training kept the last epoch: on ")
 
 
 def test_a_front_end_is_frozen_at_first_and_then_fine_tuned(corpus, tiny_hubert, tmp_path):

@@ -14,8 +14,10 @@ from samevoice.config import load_config
 from samevoice.hardware import choose_hardware
 from samevoice.manifest import read_manifest
 from samevoice.packing import pack
+from samevoice.scoring import Speakers
 from samevoice.settings import Settings
 from samevoice.training.batches import Batches, TrainingData
+from samevoice.training.choice import Validation
 from samevoice.training.fit import fit
 from samevoice.workflows import augmentation_data
 
@@ -40,9 +42,10 @@ def main(corpus: str, steps: int, speakers: int, **flags: object) -> dict:
     hardware, crops = choose_hardware(settings.device), steps * settings.batch_size
     data, stamps = repeated_data(folder, settings, crops, speakers), []
 
-    def stamp(_model: object) -> float:
+    def stamp(_model: object) -> Validation:
         stamps.append(time.perf_counter())
-        return 0.0
+        speakers = Speakers(np.array([0, 0]), np.array([0, 1]), count=2)
+        return Validation(np.array([1.0, 0.0]), np.array([True, False]), speakers)
 
     model, profile = fit([settings], data, hardware, validate=stamp), {}
     if not hardware.is_gpu:

@@ -17,8 +17,9 @@ from samevoice.descriptions import build
 from samevoice.errors import Interrupted, UserError
 from samevoice.models.encoder import SpeakerEncoder
 from samevoice.training.batches import Batch, Batches, Crops
+from samevoice.training.checkpoints import load_checkpoint, save_checkpoint
 from samevoice.training.graphs import GraphedBackpropagation
-from samevoice.training.progress import Progress, load_checkpoint, save_checkpoint
+from samevoice.training.progress import Progress
 from samevoice.training.schedules import ramp
 
 logger = logging.getLogger(__name__)
@@ -56,7 +57,8 @@ class SpeakerBrain(sb.Brain):
         self.init_optimizers()
         self.saved_parts = {key: getattr(self, key) for key in ("modules", "optimizer", "scaler")}
         if checkpoint is not None and checkpoint.exists():
-            self.progress = load_checkpoint(checkpoint, self.saved_parts)
+            is_averaging = self.settings.average_last_epochs > 0
+            self.progress = load_checkpoint(checkpoint, self.saved_parts, is_averaging)
 
     def compute_forward(self, batch: Batch, stage: sb.Stage) -> Tensor:
         return self.encoder(batch.waves, batch.lengths, self.spec_augment)
@@ -173,8 +175,8 @@ class SpeakerBrain(sb.Brain):
         progress.epochs_done, progress.step, progress.loss_sum = epoch, 0, 0.0
         if averaged and epoch > last - averaged:
             progress.add_to_average(self.modules)
-        elif not averaged and self.validate is not None:
-            progress.keep_if_best(self.modules)
+        if self.validate is not None:
+            progress.note_if_best(self.modules)
         self.save()
         if self.checkpoint is not None:
             eer = "" if self.validate is None else f", validation EER {row['valid_eer']:.2%}"

@@ -1,24 +1,18 @@
 """Train a model from settings and data: a whole run, or one cell of a study."""
 
 import logging
-import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import torch
-
-from samevoice import ranks
-from samevoice.errors import Interrupted
 from samevoice.hardware import Hardware
 from samevoice.inference.model import Model
 from samevoice.settings import Settings
-from samevoice.training.assembly import initial_model, with_heads
-from samevoice.training.batches import Batches, TrainingData
-from samevoice.training.brain import SpeakerBrain
-from samevoice.training.progress import deferred_signals
-from samevoice.weights import Weights, load_into, weights_of
+from samevoice.training.batches import TrainingData
+from samevoice.training.choice import Candidate
+from samevoice.training.stage import Stage, Validate
+from samevoice.weights import weights_of
 
 logger = logging.getLogger(__name__)
 
@@ -27,65 +21,38 @@ def fit(
     stages: Sequence[Settings],
     data: TrainingData,
     hardware: Hardware,
-    validate: Callable[[Model], float] | None = None,
+    validate: Validate | None = None,
     save_folder: Path | None = None,
 ) -> Model:
     """Each stage starts from the weights that the one before kept. Continues from `save_folder`."""
+    # A stage that cannot follow the first is refused before any time is spent on the first.
+    first = Stage.of(stages[0], data, hardware, validate)
+    later = [first.followed_by(settings) for settings in stages[1:]]
+
     history: list[dict[str, Any]] = []
-    kept_epochs: list[int] = []
-    weights: Weights = {}
-    for number, settings in enumerate(stages, start=1):
-        batches, model = Batches(data, settings, hardware), initial_model(settings)
-        modules = with_heads(model, settings, batches.classes, data.clips["language"].n_unique())
-        if weights:
-            source = "the first stage (second_stage must keep the network and speeds)"
-            load_into(modules, weights, source)
-        brain = SpeakerBrain(
-            dict(modules),
-            batches,
-            validate and _with_shared_statistics(validate, model),
-            save_folder and save_folder / f"stage-{number}.ckpt",
-        )
-        _run(brain, model)
-        before = sum(earlier.number_of_epochs for earlier in stages[: number - 1])
-        rows = [row for row in brain.progress.history if row["epoch"] or number == 1]
-        history += [row | {"epoch": before + row["epoch"]} for row in rows]
-        kept = brain.progress.kept_epochs or [settings.number_of_epochs]
-        kept_epochs = [before + epoch for epoch in kept]
-        weights = weights_of(modules) if number < len(stages) else {}
-    about = {"history": history, "kept_epochs": kept_epochs, "hardware": str(hardware)}
-    return replace(model, about=model.about | about)
+    reasons, epochs_before = [], 0
+    kept = Candidate("the starting model", [0], weights_of(first.modules) if validate else {})
+    starting_points = [kept]
+    for number, stage in enumerate([first, *later], start=1):
+        if stage is not first and kept.weights:
+            stage.modules.load_state_dict(kept.weights)
+        progress = stage.train(save_folder and save_folder / f"stage-{number}.ckpt")
+        rows = [row for row in progress.history if row["epoch"] or stage is first]
+        history += [row | {"epoch": epochs_before + row["epoch"]} for row in rows]
+        if progress.epochs_done:
+            kept, reason = stage.keep(progress, epochs_before, starting_points)
+            reasons.append(f"Stage {number}: {reason}" if later else reason)
+            if kept.epochs != [0]:
+                starting_points.append(replace(kept, name=f"the model of stage {number}"))
+        epochs_before += progress.epochs_done
 
-
-def _with_shared_statistics(
-    validate: Callable[[Model], float], model: Model
-) -> Callable[[], float]:
-    def validate_now() -> float:
-        _share_statistics(model)
-        return validate(model)
-
-    return validate_now
-
-
-def _share_statistics(model: Model) -> None:
-    """Each rank keeps batch-norm statistics of its own. The first rank's are the model's."""
-    if ranks.count() > 1:
-        for statistic in model.encoder.buffers():
-            torch.distributed.broadcast(statistic, src=0)
-
-
-def _run(brain: SpeakerBrain, model: Model) -> None:
-    progress, is_own_run = brain.progress, brain.checkpoint is not None
-    if is_own_run:
-        work = f"{model.parameter_count / 1e6:.1f}M parameters for {brain.total_steps:,} steps"
-        logger.info("Training %s on %s.", work, brain.hardware)
-    if progress.epochs_done or progress.step:
-        logger.info("Continuing after %d epochs and %d steps.", progress.epochs_done, progress.step)
-    epochs = range(progress.epochs_done + 1, brain.settings.number_of_epochs + 1)
-    with deferred_signals(enabled=is_own_run) as brain.signals:
-        brain.fit(epochs, brain.batches, progressbar=is_own_run and sys.stderr.isatty())
-    if brain.signals:
-        raise Interrupted(brain.signals[0])
-    if progress.kept:
-        brain.modules.load_state_dict(progress.kept)
-    _share_statistics(model)
+    processors = dict.fromkeys(str(each.batches.hardware) for each in (first, *later))
+    about = {
+        "history": history,
+        "kept_epochs": kept.epochs,
+        "kept_because": " ".join(reasons) or "No epoch was trained.",
+        "hardware": ", then ".join(processors),
+    }
+    if save_folder is not None:
+        logger.info("%s", about["kept_because"])
+    return replace(stage.model, about=stage.model.about | about)

@@ -10,7 +10,8 @@ from samevoice.hardware import Hardware
 from samevoice.inference.embedder import Embedder
 from samevoice.inference.model import Model
 from samevoice.manifest import read_manifest
-from samevoice.scoring import Roc, Speakers, score_ladder
+from samevoice.scoring import Speakers, score_ladder
+from samevoice.training.choice import Validation
 from samevoice.trials import Scores, Trials
 from samevoice.workflows.run_data import RunData
 
@@ -47,11 +48,11 @@ class HeldOut:
             embeddings = embedder.embed_packed(self.clips, self.packed_folder)
         return score_ladder(self.trials, embeddings)["cosine"]
 
-    def eer(self, model: Model) -> float:
-        return Roc.of(self.scores(model), self.trials.is_target).eer
+    def eer(self, model: Model) -> Validation:
+        return Validation(self.scores(model), self.trials.is_target, self.speakers)
 
     def with_threshold(self, model: Model) -> Model:
-        roc = Roc.of(self.scores(model), self.trials.is_target)
+        roc = self.eer(model).roc
         source = f"equal error rates on {self.speakers.count} validation speakers"
         about = model.about | {"threshold_source": source, "valid_eer": roc.eer}
         return replace(model, threshold=roc.eer_threshold, about=about)
