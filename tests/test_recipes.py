@@ -12,8 +12,11 @@ import sys
 import numpy as np
 import polars as pl
 import pytest
+from matplotlib.image import imread
+from sklearn.metrics import roc_auc_score
 
 from samevoice.scoring.seeds import SeededSystem
+from samevoice.trials import read_scores, read_trials
 from tests.helpers import (
     ROOT,
     TINY_ECAPA,
@@ -56,7 +59,37 @@ def test_a_few_steps(row, corpus, tiny_hubert, packed, tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "argv", argv)
     runpy.run_path(str(ROOT / row["Script_file"]), run_name="__main__")
     for name in re.fullmatch(r"file_exists=\[(.+)\]", row["test_debug_checks"])[1].split(","):
-        assert (tmp_path / name).exists()
+        check_content(tmp_path / name)
+
+
+def check_content(path):
+    """Each file holds what its name promises, and agrees with the files beside it."""
+    folder = path.parent
+    if path.name == "scores.txt":
+        trials, scores = read_scores(path)
+        results = read_json(folder / "metrics.json")["drawn"]
+        held = results[results["cosine"].get("scores_file_holds", "cosine")]
+        listed = read_trials(folder / "data" / "trials" / "drawn.txt")
+        assert trials.ids.gather(trials.test).equals(listed.ids.gather(listed.test))
+        assert len(np.unique(scores)) > 10
+        assert roc_auc_score(listed.is_target, scores) == pytest.approx(held["auc"], abs=0.01)
+    elif path.name == "metrics.json":
+        assert all(0 <= result["eer"] < 1 for result in read_json(path)["drawn"].values())
+    elif path.name == "model.json":
+        losses = [epoch["loss"] for epoch in read_json(path)["about"]["history"]]
+        assert 0 < losses[-1] < np.inf
+    elif path.name == "runs.csv":
+        runs = pl.read_csv(path)
+        assert sorted(runs["target"]) == ["aa"] * 3 + ["bb"] * 3
+        assert runs["auc"].is_between(0, 1).all()
+    elif path.name == "cltm.json":
+        assert np.shape(read_json(path)["matrix"]) == (2, 2)
+    elif path.suffix == ".json":
+        assert read_json(path)["bb"]["speakers"] >= 4
+    elif path.suffix == ".png":
+        assert imread(path).std() > 0
+    else:
+        assert re.search(r"(?s)\bbb\b.*(</table>|\\end\{tabular\})", path.read_text("utf-8"))
 
 
 def run_script(name, tmp_path, *words, **variables):
@@ -114,6 +147,7 @@ def test_compare_tabulates_recipes_over_seeds(corpus, tmp_path):
     assert table["eer"].to_list() == pytest.approx(np.mean(eers, axis=1))
     difference = table["eer"][1] - table["eer"][0]
     assert table["difference_lower"][1] < difference < table["difference_upper"][1]
+    assert f"{100 * difference:+.2f} points (" in (tmp_path / "comparison.md").read_text()
     assert table["parameters"].n_unique() == 2
     assert "other settings" in refusal("compare", "ecapa_c512", "etdnn", **options, lr=0.1)
 

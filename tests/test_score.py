@@ -117,6 +117,18 @@ def test_ids_that_do_not_reveal_the_speakers_give_no_interval(tmp_path, capsys):
     (tmp_path / "s.txt").write_text("x-1 x-2 0.9 target\nx-1 x-3 0.1 nontarget\n" * 10)
     samevoice("metrics", tmp_path / "s.txt", "--json")
     assert json.loads(capsys.readouterr().out)["eer_interval"] is None
+    samevoice("metrics", tmp_path / "s.txt")
+    shown = capsys.readouterr()
+    assert "too few to tell" in shown.out
+    assert "--manifest" in shown.err
+
+
+def test_a_comparison_is_in_points_and_without_an_interval_gives_no_verdict(tmp_path, capsys):
+    lines = "a/1 a/2 {} target\nb/1 b/2 0.8 target\na/1 b/1 0.1 nontarget\na/2 b/2 0.2 nontarget\n"
+    for name, score in (("worse", 0), ("better", 0.9)):
+        (tmp_path / name).write_text(lines.format(score))
+    samevoice("metrics", tmp_path / "worse", against=tmp_path / "better")
+    assert capsys.readouterr().out.endswith(": +50.00 points (too few to tell).\n")
 
 
 def test_enrolment_from_several_clips_and_a_list_without_labels(sets, files):

@@ -14,9 +14,13 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("--cohort", type=path, metavar="C.npz", help="training speakers' vectors")
     parser.add_argument("--top_k", type=positive, default=300, help="for AS-norm (default 300)")
     parser.add_argument(
-        "--steps", type=names, help="any of mean,projection,asnorm,calibration,language_calibration"
+        "--steps",
+        type=names,
+        help="apply these, help or not: mean,projection,asnorm,calibration,language_calibration",
     )
-    parser.add_argument("--dev_trials", type=path, help="other speakers' trials, to fit steps on")
+    parser.add_argument(
+        "--dev_trials", type=path, help="other speakers' trials, to fit and judge on"
+    )
     parser.add_argument("--dev_embeddings", type=path, help="their embeddings, if not in E.npz")
     parser.add_argument("--enrolment", type=path, help="lines of 'model clip clip ...'")
     _add_shared(parser)
@@ -57,7 +61,7 @@ def score(args: Namespace) -> None:
 
 def metrics(args: Namespace) -> None:
     """EER with its interval, minDCF and AUC for a score file from any toolkit."""
-    from samevoice.report.text import results_table, with_interval
+    from samevoice.report.text import in_points, results_table
     from samevoice.workflows.metrics import metrics
 
     result = metrics(
@@ -68,6 +72,7 @@ def metrics(args: Namespace) -> None:
         return
     print(results_table(args.scores.name, {"as given": result}))
     if comparison := result.get("comparison"):
-        difference = with_interval(comparison["eer_difference"], comparison["interval"], "+.2%")
-        verdict = "they differ" if comparison["differs"] else "no clear difference"
-        print(f"EER minus that of {args.against}: {difference}; {verdict}.")
+        difference = in_points(comparison["eer_difference"], comparison["interval"], decimals=2)
+        if comparison["interval"] is not None:
+            difference += "; they differ" if comparison["differs"] else "; no clear difference"
+        print(f"EER minus that of {args.against}: {difference}.")

@@ -3,7 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from samevoice.scoring.back_ends import STEPS
 from samevoice.scoring.metrics import Result
+from samevoice.scoring.step import steps_named
 
 # One analysis's results, as they stand in its JSON file.
 Entry = dict[str, Any]
@@ -19,11 +21,7 @@ DIAGNOSTICS = {
 }
 BACK_ENDS = {
     "cosine": "Cosine",
-    "mean": "+ mean subtraction",
-    "projection": "+ language projection",
-    "asnorm": "+ AS-norm",
-    "calibration": "+ calibration",
-    "language_calibration": "+ language-aware calibration",
+    **{name: f"+ {step.title}" for name, step in steps_named(STEPS).items()},
 }
 
 
@@ -78,13 +76,31 @@ def result_rows(results: Mapping[str, Result]) -> list[list[str]]:
         figures |= {"actual_dcf": "Actual DCF", "cllr": "Cllr"}
     return [["Back end", "EER", "95% interval", *figures.values()]] + [
         [
-            BACK_ENDS.get(step, step),
+            BACK_ENDS.get(step, step) + ("" if result.get("kept", True) else " (left out)"),
             number(result["eer"], ".2%"),
-            between(result["eer_interval"], ".2%"),
+            between(result["eer_interval"], ".2%") if result["eer_interval"] else TOO_FEW,
             *(number(result[key], ".4f") if key in result else "" for key in figures),
         ]
         for step, result in results.items()
     ]
+
+
+def choice_notes(results: Mapping[str, Mapping[str, Any]]) -> list[str]:
+    """A line for each back end that was judged: whether it was kept, and why."""
+    unfitted = results["cosine"].get("not_fitted", {})
+    entries = {**results, **{name: {"kept": False, "reason": unfitted[name]} for name in unfitted}}
+    return [
+        f"{'Kept' if entry['kept'] else 'Left out'}: {step.title}. {entry['reason']}"
+        for name, step in steps_named(entries).items()
+        if "reason" in (entry := entries[name])
+    ]
+
+
+def scores_note(results: Mapping[str, Mapping[str, Any]], file_name: str) -> str:
+    """Which back ends made a file of scores."""
+    kept = [name for name, result in results.items() if result.get("kept", True)]
+    titles = " ".join(BACK_ENDS[name] for name in kept)
+    return f"{file_name} holds {titles[0].lower()}{titles[1:]}."
 
 
 def results_table(name: str, results: Mapping[str, Result]) -> str:

@@ -1,15 +1,39 @@
 """Adaptive s-norm: judge a score by how each side scores against its closest impostors."""
 
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from samevoice.embeddings import Embeddings, Vectors, group_means, numbered, unit
 from samevoice.errors import UserError
+from samevoice.scoring.step import FittingData, Scored, Step
 from samevoice.trials import Scores, Trials
 
 SCORES_PER_BLOCK = 1 << 21
+
+
+@dataclass(frozen=True)
+class AdaptiveNorm(Step):
+    cohort: Vectors
+    top_k: int
+
+    title = "AS-norm"
+    needs_cohort = True
+
+    @classmethod
+    def fit(cls, data: FittingData) -> Self:
+        top_k = min(data.top_k, len(data.cohort))
+        if top_k < 2:
+            raise UserError("AS-norm needs a cohort of at least 2, and a top_k of at least 2.")
+        return cls(data.cohort, top_k)
+
+    def rescore(self, scored: Scored) -> Scored:
+        means, deviations = cohort_statistics(scored.vectors, self.cohort, self.top_k)
+        scores = normalise(scored.scores, scored.trials, means, deviations)
+        return replace(scored, scores=scores, cohort_means=means)
 
 
 def cohort_vectors(cohort: Embeddings) -> Vectors:
@@ -20,9 +44,6 @@ def cohort_vectors(cohort: Embeddings) -> Vectors:
 
 def cohort_statistics(vectors: Vectors, cohort: Vectors, top_k: int) -> tuple[Scores, Scores]:
     """Mean and standard deviation of each vector's `top_k` highest cosines with the cohort."""
-    top_k = min(top_k, len(cohort))
-    if top_k < 2:
-        raise UserError("AS-norm needs a cohort of at least 2, and a top_k of at least 2.")
     impostors = np.ascontiguousarray(unit(cohort).T)
     size = max(1, SCORES_PER_BLOCK // len(cohort))
 

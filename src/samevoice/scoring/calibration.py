@@ -1,11 +1,14 @@
 """Logistic calibration: scores, and what else is known of a trial, to log-likelihood ratios."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from samevoice.errors import UserError
+from samevoice.scoring.step import FittingData, Scored, Step
 from samevoice.trials import Labels, Scores, Trials, require_both_classes
 
 # Keeps the weights finite when the fitting trials happen to be separable.
@@ -56,3 +59,51 @@ class Calibration:
         for weight, term in zip(self.weights, terms, strict=True):
             ratios += np.float32(weight) * term
         return ratios
+
+
+@dataclass(frozen=True)
+class Rescaling(Step):
+    """Calibration on the score alone, which keeps the trials in their order."""
+
+    calibration: Calibration
+
+    title = "calibration"
+    needs_development = True
+    calibrates = True
+
+    @classmethod
+    def fit(cls, data: FittingData) -> Self:
+        development = data.development
+        return cls(Calibration.fit(cls.terms(development), development.trials.is_target))
+
+    def rescore(self, scored: Scored) -> Scored:
+        terms = self.terms(scored)
+        return replace(scored, scores=self.calibration(terms), terms=terms)
+
+    @classmethod
+    def terms(cls, scored: Scored) -> tuple[Scores, ...]:
+        """A calibration on top of another weighs that one's terms afresh."""
+        return scored.terms or (scored.scores,)
+
+
+class QualityCalibration(Rescaling):
+    @classmethod
+    def terms(cls, scored: Scored) -> tuple[Scores, ...]:
+        measures = [np.log(np.linalg.norm(scored.embeddings.vectors, axis=1))]
+        if (seconds := scored.embeddings.column("duration")) is not None:
+            measures.append(np.log(seconds.to_numpy().clip(min=0.01), dtype=np.float32))
+        if scored.cohort_means is not None:
+            measures.append(scored.cohort_means)
+        return *super().terms(scored), *quality_terms(measures, scored.trials)
+
+
+class LanguageCalibration(Rescaling):
+    title = "language-aware calibration"
+
+    @classmethod
+    def terms(cls, scored: Scored) -> tuple[Scores, ...]:
+        if (names := scored.embeddings.column("language")) is None:
+            raise UserError("Language calibration needs each clip's language; give a manifest.")
+        languages = names.rank("dense").to_numpy()
+        is_same = languages[scored.trials.enrol] == languages[scored.trials.test]
+        return *super().terms(scored), is_same.astype(np.float32)

@@ -1,20 +1,30 @@
-"""The back ends as a ladder: each step builds on those before it, and each is reported."""
+"""The back ends as a ladder: each step builds on those kept below it, and each is reported."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from samevoice.embeddings import Embeddings, Vectors, unit
-from samevoice.errors import UserError, some_of, suggestion
-from samevoice.scoring.asnorm import cohort_statistics, cohort_vectors, normalise
-from samevoice.scoring.calibration import Calibration, quality_terms
-from samevoice.scoring.cosine import cosine_scores
-from samevoice.scoring.projection import language_directions, project
-from samevoice.trials import Scores, Trials, find_rows
+from samevoice.embeddings import Embeddings
+from samevoice.errors import UserError, some_of
+from samevoice.scoring.asnorm import cohort_vectors
+from samevoice.scoring.choice import Verdict, choose
+from samevoice.scoring.step import FittingData, Scored, steps_named
+from samevoice.trials import Labels, Scores, Trials
 
-STEPS = ("cosine", "mean", "projection", "asnorm", "calibration", "language_calibration")
-CALIBRATED = ("calibration", "language_calibration")
+
+@dataclass(frozen=True)
+class Ladder:
+    """`scores` has cosine and each step that could be fitted; `verdicts`, each step asked for."""
+
+    scores: dict[str, Scores]
+    verdicts: dict[str, Verdict]
+
+    @property
+    def top(self) -> str:
+        """The highest step that is kept."""
+        kept = [name for name, verdict in self.verdicts.items() if verdict.kept]
+        return kept[-1] if kept else "cosine"
 
 
 def score_ladder(
@@ -25,98 +35,106 @@ def score_ladder(
     top_k: int = 300,
     development: tuple[Trials, Embeddings] | None = None,
 ) -> dict[str, Scores]:
-    """The scores after cosine and after each of `steps`, which run in the order of `STEPS`.
+    """A score for each trial, after cosine and after each of `steps`, all of which are applied.
 
     `mean` and `asnorm` draw on `cohort`. Projection and calibration are fitted on `development`.
     Neither may share a speaker with `trials`.
-    """
-    check_steps(steps, cohort is not None, development is not None)
-    scored = _Climb.start(trials, embeddings, "the embeddings")
-    climbs = [scored]
-    if development is not None:
-        climbs.append(fitting := _Climb.start(*development, "the development embeddings"))
-        _refuse_overlap(scored.embeddings, fitting.embeddings, "development set")
-    if cohort is not None:
-        _refuse_overlap(scored.embeddings, cohort, "cohort")
-        impostors = cohort_vectors(cohort)
 
-    ladder = {"cosine": scored.scores}
-    for step in (step for step in STEPS[1:] if step in steps):
-        if step == "mean":
-            centre = impostors.mean(axis=0)
-            impostors = impostors - centre
-            for climb in climbs:
-                climb.rescore(unit(climb.vectors) - centre)
-        elif step == "projection":
-            directions = language_directions(fitting.embeddings)
-            if cohort is not None:
-                impostors = project(impostors, directions)
-            for climb in climbs:
-                climb.rescore(project(climb.vectors, directions))
-        elif step == "asnorm":
-            for climb in climbs:
-                climb.normalise(impostors, top_k)
-        else:
-            timed = all(climb.embeddings.column("duration") is not None for climb in climbs)
-            kinds = ("calibration" in steps, timed, step == "language_calibration")
-            calibration = Calibration.fit(fitting.terms(*kinds), fitting.trials.is_target)
-            ladder[step] = calibration(scored.terms(*kinds))
+    >>> import polars as pl
+    >>> clips = pl.DataFrame({"ID": ["a", "b"]})
+    >>> embeddings = Embeddings(clips, np.array([[1, 0], [3, 4]], np.float32))
+    >>> score_ladder(Trials(clips["ID"], np.array([0]), np.array([1]), None), embeddings)
+    {'cosine': array([0.6], dtype=float32)}
+    """
+    return climb(trials, embeddings, steps, cohort, top_k, development, insist=True).scores
+
+
+def climb(
+    trials: Trials,
+    embeddings: Embeddings,
+    steps: Collection[str] = (),
+    cohort: Embeddings | None = None,
+    top_k: int = 300,
+    development: tuple[Trials, Embeddings] | None = None,
+    insist: bool = False,
+) -> Ladder:
+    """As `score_ladder`, but keeps only the steps that help on `development`, unless `insist`."""
+    scored, data = _start(trials, embeddings, cohort, top_k, development)
+    if insist:
+        check_steps(steps, cohort is not None, development is not None)
+        verdicts = {name: Verdict(step, True) for name, step in steps_named(steps).items()}
+    else:
+        verdicts = choose(steps_named(steps), _apart(data, cohort))
+    scores = {"cosine": scored.scores}
+    for name, verdict in verdicts.items():
+        try:
+            step = verdict.step.fit(data)
+        except UserError as error:
+            if verdict.kept:
+                raise
+            verdicts[name] = replace(verdict, reason=str(error))
             continue
-        ladder[step] = scored.scores
-    return ladder
+        above = step.rescore(scored)
+        scores[name] = above.scores
+        if verdict.kept:
+            scored, data = above, data.after(step)
+    return Ladder(scores, verdicts)
 
 
 def check_steps(steps: Collection[str], has_cohort: bool, has_development: bool) -> None:
-    for step in steps:
-        if step not in STEPS:
-            hint = suggestion(step, STEPS) or f" Choose from {', '.join(STEPS)}."
-            raise UserError(f"There is no back end '{step}'.{hint}")
-        if step in ("mean", "asnorm") and not has_cohort:
-            raise UserError(f"The step '{step}' needs --cohort, embeddings of training speakers.")
-        if step in ("projection", *CALIBRATED) and not has_development:
-            raise UserError(f"The step '{step}' needs --dev_trials, a list of other speakers.")
+    for name, step in steps_named(steps).items():
+        if step.needs_cohort and not has_cohort:
+            raise UserError(f"The step '{name}' needs --cohort, embeddings of training speakers.")
+        if step.needs_development and not has_development:
+            raise UserError(f"The step '{name}' needs --dev_trials, a list of other speakers.")
 
 
-@dataclass
-class _Climb:
-    """One trial list on its way up."""
+def _start(
+    trials: Trials,
+    embeddings: Embeddings,
+    cohort: Embeddings | None,
+    top_k: int,
+    development: tuple[Trials, Embeddings] | None,
+) -> tuple[Scored, FittingData]:
+    scored, impostors, listed = Scored.by_cosine(trials, embeddings, "the embeddings"), None, None
+    if development is not None:
+        listed = Scored.by_cosine(*development, "the development embeddings")
+        _refuse_overlap(scored.embeddings, listed.embeddings, "development set")
+        if any(each.embeddings.column("duration") is None for each in (scored, listed)):
+            scored, listed = _without_durations(scored), _without_durations(listed)
+    if cohort is not None:
+        _refuse_overlap(scored.embeddings, cohort, "cohort")
+        impostors = cohort_vectors(cohort)
+    return scored, FittingData(impostors, top_k, listed)
 
-    trials: Trials
-    embeddings: Embeddings
-    vectors: Vectors
-    scores: Scores
-    cohort_means: Scores | None = None
 
-    @classmethod
-    def start(cls, trials: Trials, embeddings: Embeddings, name: str) -> "_Climb":
-        trials = trials.compact()
-        used = embeddings.take(find_rows(trials.ids, embeddings.ids, name))
-        return cls(trials, used, used.vectors, cosine_scores(used.vectors, trials))
+def _apart(data: FittingData, cohort: Embeddings | None) -> FittingData:
+    """Without the development speakers in the cohort, where each would be their own impostor."""
+    if cohort is None or data.listed is None:
+        return data
+    development = data.listed.embeddings
+    shared = _shared_clips(cohort, development)
+    ours, theirs = cohort.column("spk_id"), development.column("spk_id")
+    if ours is not None and theirs is not None:
+        shared |= ours.is_in(theirs.implode()).to_numpy()
+    others = np.flatnonzero(~shared)
+    return replace(data, impostors=cohort_vectors(cohort.take(others)) if len(others) else None)
 
-    def rescore(self, vectors: Vectors) -> None:
-        self.vectors, self.scores = vectors, cosine_scores(vectors, self.trials)
 
-    def normalise(self, impostors: Vectors, top_k: int) -> None:
-        self.cohort_means, deviations = cohort_statistics(self.vectors, impostors, top_k)
-        self.scores = normalise(self.scores, self.trials, self.cohort_means, deviations)
+def _shared_clips(one: Embeddings, other: Embeddings) -> Labels:
+    """For each clip of `one`, whether `other` holds it."""
+    # Two toolkits' ids can coincide, as row numbers do, so a shared clip needs the same vector.
+    rows = [part.ids.to_frame("ID").with_row_index("row") for part in (one, other)]
+    both = rows[0].join(rows[1], on="ID")
+    same = np.isclose(one.vectors[both["row"]], other.vectors[both["row_right"]], atol=1e-3)
+    shared = np.zeros(len(one), bool)
+    shared[both["row"]] = same.all(axis=1)
+    return shared
 
-    def terms(self, quality: bool, duration: bool, language: bool) -> list[Scores]:
-        terms = [self.scores]
-        if quality:
-            measures = [np.log(np.linalg.norm(self.embeddings.vectors, axis=1))]
-            if duration:
-                seconds = self.embeddings.clips["duration"].to_numpy().clip(min=0.01)
-                measures.append(np.log(seconds, dtype=np.float32))
-            if self.cohort_means is not None:
-                measures.append(self.cohort_means)
-            terms += quality_terms(measures, self.trials)
-        if language:
-            if (names := self.embeddings.column("language")) is None:
-                raise UserError("Language calibration needs each clip's language; give a manifest.")
-            languages = names.rank("dense").to_numpy()
-            is_same = languages[self.trials.enrol] == languages[self.trials.test]
-            terms.append(is_same.astype(np.float32))
-        return terms
+
+def _without_durations(scored: Scored) -> Scored:
+    clips = scored.embeddings.clips.drop("duration", strict=False)
+    return replace(scored, embeddings=replace(scored.embeddings, clips=clips))
 
 
 def _refuse_overlap(scored: Embeddings, other: Embeddings, name: str) -> None:
@@ -127,11 +145,7 @@ def _refuse_overlap(scored: Embeddings, other: Embeddings, name: str) -> None:
         )
     if scored.model and other.model and scored.model != other.model:
         raise UserError(f"The {name} and the embeddings come from different models. Use one model.")
-    # Two toolkits' ids can coincide, as row numbers do, so a shared clip needs the same vector.
-    rows = [part.ids.to_frame("ID").with_row_index("row") for part in (scored, other)]
-    both = rows[0].join(rows[1], on="ID")
-    same = np.isclose(scored.vectors[both["row"]], other.vectors[both["row_right"]], atol=1e-3)
-    shared, kind = set(both["ID"].gather(np.flatnonzero(same.all(axis=1)))), "clips"
+    shared, kind = set(scored.ids.filter(_shared_clips(scored, other))), "clips"
     speakers = scored.column("spk_id"), other.column("spk_id")
     if not shared and speakers[0] is not None and speakers[1] is not None:
         shared, kind = set(speakers[0].unique()) & set(speakers[1].unique()), "speakers"

@@ -43,6 +43,11 @@ def evaluate(
 
 def cllr(log_ratios: Scores, is_target: Labels) -> float:
     """The cost of log-likelihood ratios in bits: 0 is perfect, and 1 is knowing nothing."""
-    targets, others = log_ratios[is_target].astype(float), log_ratios[~is_target].astype(float)
-    nats = np.logaddexp(0, -targets).mean() + np.logaddexp(0, others).mean()
-    return float(nats / (2 * np.log(2)))
+    costs = trial_costs(log_ratios, is_target)
+    return float(costs[is_target].mean() + costs[~is_target].mean()) / 2
+
+
+def trial_costs(log_ratios: Scores, is_target: Labels) -> Scores:
+    """Each trial's cost in bits."""
+    against_truth = np.where(is_target, -log_ratios, log_ratios)
+    return np.logaddexp(0, against_truth, dtype=float) / np.log(2)

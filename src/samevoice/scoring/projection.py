@@ -1,6 +1,8 @@
 """Find the directions in which embeddings move with the language, and project them out."""
 
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -8,9 +10,25 @@ from numpy.typing import NDArray
 
 from samevoice.embeddings import Embeddings, Vectors, group_means, numbered, unit
 from samevoice.errors import UserError
+from samevoice.scoring.step import FittingData, Step
 from samevoice.storage import FORMAT_VERSION, atomic, check_version
 
 SIGN_FLIPS = 200
+
+
+@dataclass(frozen=True)
+class LanguageProjection(Step):
+    directions: Vectors
+
+    title = "language projection"
+    needs_development = True
+
+    @classmethod
+    def fit(cls, data: FittingData) -> Self:
+        return cls(language_directions(data.development.embeddings))
+
+    def transform(self, vectors: Vectors) -> Vectors:
+        return project(vectors, self.directions)
 
 
 def language_directions(embeddings: Embeddings) -> Vectors:

@@ -10,7 +10,7 @@ import polars as pl
 from samevoice.config import Config
 from samevoice.embeddings import read_embeddings
 from samevoice.errors import UserError
-from samevoice.report.text import markdown_table, with_interval
+from samevoice.report.text import TOO_FEW, between, in_points, markdown_table
 from samevoice.scoring import Speakers, score_ladder
 from samevoice.scoring.bootstrap import excludes_zero
 from samevoice.scoring.seeds import SeededSystem
@@ -37,6 +37,10 @@ class RunTask:
         return f"{self.config.name}, seed {self.config.settings.seed}"
 
     def is_done(self) -> bool:
+        try:
+            read_embeddings(embeddings_path(self.folder, "test"))
+        except UserError:
+            return False
         return (self.folder / "metrics.json").exists() and (self.folder / "report.html").exists()
 
     def run(self) -> None:
@@ -96,7 +100,8 @@ def _table(systems: dict[str, SeededSystem], parameters: dict[str, int]) -> pl.D
         if system is not reference:
             bounds = system.interval(reference)
             row["difference"] = system.eers.mean() - reference.eers.mean()
-            row["differs"] = excludes_zero(bounds)
+            # Two seeds of one recipe can differ clearly too, so one seed resolves nothing.
+            row["differs"] = len(system.eers) > 1 and excludes_zero(bounds)
             row["difference_lower"], row["difference_upper"] = bounds or (None, None)
         rows.append(row)
     return pl.DataFrame(rows, infer_schema_length=None)
@@ -105,12 +110,15 @@ def _table(systems: dict[str, SeededSystem], parameters: dict[str, int]) -> pl.D
 def _as_text(table: pl.DataFrame, seeds: int, is_synthetic: bool) -> str:
     rows = [["System", "Parameters", "Cosine EER", "Difference from the first", "Resolved"]]
     for index, row in enumerate(table.iter_rows(named=True)):
-        eer = with_interval(row["eer"], (row["lower"], row["upper"]), ".2%")
+        spread = TOO_FEW if row["lower"] is None else between((row["lower"], row["upper"]), ".2%")
+        eer = f"{row['eer']:.2%} ({spread})"
         versus = ["", ""]
         if index:
             bounds = row["difference_lower"], row["difference_upper"]
-            difference = with_interval(row["difference"], bounds, "+.2%")
-            versus = [difference, "yes" if row["differs"] else "no"]
+            resolved = "yes" if row["differs"] else "no"
+            if seeds < 2 or None in bounds:
+                resolved = TOO_FEW
+            versus = [in_points(row["difference"], bounds, decimals=2), resolved]
         rows.append([row["system"], f"{row['parameters'] / 1e6:.2f}M", eer, *versus])
     seeding = f" and the spread over {seeds} seeds" if seeds > 1 else ", for one seed"
     data = " The data is synthetic." * is_synthetic

@@ -1,15 +1,18 @@
 """`samevoice metrics`: error rates for a score file from any toolkit."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from samevoice.errors import UserError
-from samevoice.labels import read_labels, speakers_from_ids, with_labels
+from samevoice.labels import NO_SPEAKERS, read_labels, speakers_from_ids, with_labels
 from samevoice.scoring import Speakers, compare, evaluate
 from samevoice.scoring.metrics import Result
 from samevoice.trials import Scores, Trials, find_rows, read_scores, read_trials
+
+logger = logging.getLogger(__name__)
 
 
 def metrics(
@@ -36,6 +39,8 @@ def metrics(
             raise UserError("A comparison resamples speakers. Name them with --manifest.")
         other = _in_trial_order(trials, *read_scores(against), against)
         result["comparison"] = compare(scores, other, trials.labels, speakers)
+    if speakers is None:
+        logger.info(NO_SPEAKERS)
     return result
 
 

@@ -14,6 +14,7 @@ from samevoice.hardware import Hardware
 from samevoice.inference.embedder import Embedder
 from samevoice.inference.model import RECORD, Model
 from samevoice.packing import content_fingerprint
+from samevoice.scoring.step import steps_named
 from samevoice.storage import fingerprint, read_record, write_record
 from samevoice.workflows.experiment import Experiment
 from samevoice.workflows.run_data import RunData
@@ -25,6 +26,7 @@ def embed_run(experiment: Experiment, data: RunData, hardware: Hardware) -> None
     folder = experiment.folder
     stale = ranks.on_first(lambda: _stale(folder, _clip_sets(experiment, data)))
     model = Model.read(folder / "model")
+    weights = model.fingerprint() if stale else None
     for name, clips in stale.items():
         logger.info("Embedding %s %s clips.", f"{len(clips):,}", name)
         embeddings = Embedder(model, hardware).embed_packed(clips, experiment.packed_folder, name)
@@ -32,16 +34,18 @@ def embed_run(experiment: Experiment, data: RunData, hardware: Hardware) -> None
             path = embeddings_path(folder, name)
             for outdated in (path.with_suffix(".json"), folder / "metrics.json"):
                 outdated.unlink(missing_ok=True)
-            write_embeddings(path, replace(embeddings, model=model.fingerprint()))
+            write_embeddings(path, replace(embeddings, model=weights))
             write_record(path.with_suffix(".json"), _stamp(folder, clips))
 
 
 def read_run_embeddings(experiment: Experiment, data: RunData) -> dict[str, Embeddings]:
     """`test`, and `valid` and `cohort` where the back ends need them."""
-    sets = _clip_sets(experiment, data)
-    if stale := " and ".join(_stale(experiment.folder, sets)):
-        raise UserError(f"The {stale} clips are not embedded. Start from --stage embed.")
-    return {name: read_embeddings(embeddings_path(experiment.folder, name)) for name in sets}
+    sets = {}
+    for name, clips in _clip_sets(experiment, data).items():
+        if (embeddings := _stored(experiment.folder, name, clips)) is None:
+            raise UserError(f"The {name} clips are not embedded. Start from --stage embed.")
+        sets[name] = embeddings
+    return sets
 
 
 def embeddings_path(run_folder: Path, name: str) -> Path:
@@ -50,25 +54,33 @@ def embeddings_path(run_folder: Path, name: str) -> Path:
 
 def _clip_sets(experiment: Experiment, data: RunData) -> dict[str, pl.DataFrame]:
     settings, sets = experiment.settings, {"test": data.table("test")}
-    if "calibration" in settings.back_ends and data.record["counts"]["valid"]["clips"]:
+    steps = steps_named(settings.back_ends).values()
+    if steps and data.record["counts"]["valid"]["clips"]:
         sets["valid"] = data.table("valid")
-    if {"mean", "asnorm"} & set(settings.back_ends):
+    if any(step.needs_cohort for step in steps):
         mixed = shuffled(data.table("train"), "ID", settings.split_seed)
         sets["cohort"] = first_of_each_speaker(mixed, settings.cohort_clips_per_speaker).sort("ID")
     return sets
 
 
 def _stale(folder: Path, sets: dict[str, pl.DataFrame]) -> dict[str, pl.DataFrame]:
-    """The sets whose embeddings are missing or belong to other clips or another model."""
+    return {name: clips for name, clips in sets.items() if _stored(folder, name, clips) is None}
+
+
+def _stored(folder: Path, name: str, clips: pl.DataFrame) -> Embeddings | None:
+    """None where the embeddings are missing, damaged, or of other clips or another model."""
     if not (folder / "model" / RECORD).exists():
         raise UserError(f"{folder} has no trained model. Start from --stage train.")
-    stale = {}
-    for name, clips in sets.items():
-        path = embeddings_path(folder, name)
-        stamp = path.with_suffix(".json")
-        if not (path.exists() and stamp.exists()) or read_record(stamp) != _stamp(folder, clips):
-            stale[name] = clips
-    return stale
+    path, expected = embeddings_path(folder, name), _stamp(folder, clips)
+    stamp = path.with_suffix(".json")
+    try:
+        if not (path.exists() and stamp.exists()) or read_record(stamp) != expected:
+            return None
+        embeddings = read_embeddings(path)
+    except UserError:
+        logger.warning("%s or its stamp is damaged.", path)
+        return None
+    return embeddings if embeddings.ids.sort().equals(clips["ID"].sort()) else None
 
 
 def _stamp(folder: Path, clips: pl.DataFrame) -> dict[str, str]:

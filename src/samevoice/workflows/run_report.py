@@ -19,15 +19,19 @@ def write_run_report(experiment: Experiment, data: RunData) -> None:
     from samevoice.report.run_figures import det_and_scores, learning_curves
 
     folder = experiment.folder
-    if not (folder / "metrics.json").exists():
-        raise UserError(f"{folder} has no scores. Start from --stage score.")
-    metrics = json.loads((folder / "metrics.json").read_text(encoding="utf-8"))
+    try:
+        metrics = json.loads((folder / "metrics.json").read_text(encoding="utf-8"))
+    except (FileNotFoundError, ValueError) as error:
+        raise UserError(
+            f"{folder} has no scores, or its metrics.json is damaged. Start from --stage score."
+        ) from error
     about = read_record(folder / "model" / RECORD)["about"]
     lists = []
     for name, sizes in data.record["trials"].items():
         if (labels := data.test_trials(name).labels) is not None:
-            figure = det_and_scores(read_scores(scores_path(folder, data, name))[1], labels)
-            lists.append({"name": name, "results": metrics[name], "figure": figure, **sizes})
+            path = scores_path(folder, data, name)
+            shown = {"figure": det_and_scores(read_scores(path)[1], labels), "file": path.name}
+            lists.append({"name": name, "results": metrics[name], **shown, **sizes})
     data_rows = [["Part", "Speakers", "Clips", "Hours"]]
     for split, title in SPLITS.items():
         counts = data.record["counts"][split]

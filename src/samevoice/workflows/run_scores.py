@@ -1,8 +1,8 @@
-"""The score stage of a run: each trial list, up the ladder of back ends."""
+"""The score stage of a run: each trial list, with the back ends that validation bears out."""
 
 from pathlib import Path
 
-from samevoice.scoring import score_ladder
+from samevoice.scoring import climb
 from samevoice.storage import write_json
 from samevoice.workflows.experiment import Experiment
 from samevoice.workflows.run_data import RunData
@@ -15,12 +15,11 @@ def score_run(experiment: Experiment, data: RunData) -> None:
     sets = read_run_embeddings(experiment, data)
     test, cohort, valid_trials = sets["test"], sets.get("cohort"), data.validation_trials()
     development = (valid_trials, sets["valid"]) if valid_trials and "valid" in sets else None
-    steps = [step for step in settings.back_ends if step != "calibration" or development]
     (folder / "metrics.json").unlink(missing_ok=True)
     metrics = {}
     for name in data.list_names:
         trials, path = data.test_trials(name), scores_path(folder, data, name)
-        ladder = score_ladder(trials, test, steps, cohort, settings.cohort_size, development)
+        ladder = climb(trials, test, settings.back_ends, cohort, settings.cohort_size, development)
         metrics[name] = report_ladder(name, trials, test, ladder, path, settings.p_target)
     write_json(folder / "metrics.json", metrics)
 

@@ -7,16 +7,16 @@ from pathlib import Path
 
 from samevoice.embeddings import Embeddings, read_embeddings
 from samevoice.errors import UserError
-from samevoice.labels import read_labels, speakers_from_ids, with_labels
+from samevoice.labels import NO_SPEAKERS, read_labels, speakers_from_ids, with_labels
 from samevoice.lists import numbered_lines
-from samevoice.report.text import results_table
-from samevoice.scoring import Speakers, evaluate, score_ladder
+from samevoice.report.text import choice_notes, results_table, scores_note
+from samevoice.scoring import Speakers, climb, evaluate
 from samevoice.scoring.cosine import with_enrolments
-from samevoice.scoring.ladder import CALIBRATED, check_steps
+from samevoice.scoring.ladder import Ladder, check_steps
 from samevoice.scoring.metrics import Result
 from samevoice.storage import write_json
 from samevoice.tables import read_text
-from samevoice.trials import Scores, Trials, find_rows, read_trials, write_scores
+from samevoice.trials import Trials, find_rows, read_trials, write_scores
 
 logger = logging.getLogger(__name__)
 
@@ -34,7 +34,12 @@ def score(
     manifests: Sequence[Path] = (),
     p_target: float = 0.01,
 ) -> dict[str, Result]:
-    """Write `scores.txt` and `metrics.json`. Without `steps`, a cohort means AS-norm alone."""
+    """Write `scores.txt` and `metrics.json`.
+
+    Without `steps`, a cohort means AS-norm and development trials mean calibration, and those
+    trials decide which of the two are kept.
+    """
+    insist = steps is not None or dev_trials is None
     if steps is None:
         steps = ["asnorm"] * bool(cohort_path) + ["calibration"] * bool(dev_trials)
     check_steps(steps, cohort_path is not None, dev_trials is not None)
@@ -51,9 +56,11 @@ def score(
     if dev_trials is not None:
         source = read(dev_embeddings) if dev_embeddings else embeddings
         development = _listed(dev_trials, source, dev_embeddings or embeddings_path)
+        if development[0].labels is None:
+            raise UserError(f"{dev_trials} has no labels. Give --dev_trials with labels.")
     trials, used = _listed(trials_path, embeddings, embeddings_path)
     cohort = read(cohort_path) if cohort_path else None
-    ladder = score_ladder(trials, used, steps, cohort, top_k, development)
+    ladder = climb(trials, used, steps, cohort, top_k, development, insist)
     results = report_ladder(trials_path.stem, trials, used, ladder, out / "scores.txt", p_target)
     write_json(out / "metrics.json", {trials_path.stem: results})
     return results
@@ -63,23 +70,43 @@ def report_ladder(
     name: str,
     trials: Trials,
     embeddings: Embeddings,
-    ladder: dict[str, Scores],
+    ladder: Ladder,
     scores_path: Path,
     p_target: float,
 ) -> dict[str, Result]:
-    """Write the last step's scores, and show and return each step's result."""
-    write_scores(scores_path, trials, list(ladder.values())[-1])
+    """Write the scores of the highest step that is kept, and show and return each step's result."""
+    write_scores(scores_path, trials, ladder.scores[ladder.top])
+    choices, results = _choices(ladder), {}
     if trials.labels is None:
         logger.info("%s has no labels, so there are scores and no error rates.", name)
-        return {}
-    are_known = embeddings.column("spk_id") is not None
-    speakers = Speakers.among(trials, embeddings.clips) if are_known else None
-    results = {
-        step: evaluate(scores, trials.labels, speakers, p_target, step in CALIBRATED)
-        for step, scores in ladder.items()
-    }
-    logger.info("%s", results_table(name, results))
+    else:
+        are_known = embeddings.column("spk_id") is not None
+        speakers = Speakers.among(trials, embeddings.clips) if are_known else None
+        for step, scores in ladder.scores.items():
+            calibrated = step in ladder.verdicts and ladder.verdicts[step].step.calibrates
+            result = evaluate(scores, trials.labels, speakers, p_target, calibrated)
+            results[step] = result | choices[step]
+        logger.info("%s", results_table(name, results))
+        if not are_known:
+            logger.info(NO_SPEAKERS)
+    if ladder.verdicts:
+        logger.info(
+            "%s", "\n".join([*choice_notes(choices), scores_note(choices, scores_path.name)])
+        )
     return results
+
+
+def _choices(ladder: Ladder) -> dict[str, Result]:
+    """What each result object says of the choice of steps. Cosine's speaks for the whole list."""
+    choices: dict[str, Result] = {step: {} for step in ladder.scores}
+    if ladder.verdicts:
+        choices["cosine"]["scores_file_holds"] = ladder.top
+    for step, verdict in ladder.verdicts.items():
+        if step not in ladder.scores:
+            choices["cosine"].setdefault("not_fitted", {})[step] = verdict.reason
+        elif verdict.reason:
+            choices[step] |= {"kept": verdict.kept, "reason": verdict.reason}
+    return choices
 
 
 def _listed(path: Path, embeddings: Embeddings, source: Path) -> tuple[Trials, Embeddings]:
