@@ -1,4 +1,4 @@
-"""Time and memory at the size of real corpora, and at a tenth of it. Rows repeat the same audio."""
+"""Time and memory at the size of real corpora, and at a tenth of it."""
 
 import hashlib
 import signal
@@ -12,9 +12,12 @@ import polars as pl
 
 from benchmarks.inputs import wav_corpus
 from benchmarks.measuring import SAMEVOICE, Row, run, start, wait_for_peak_gb
-from samevoice.manifest import read_manifest
+from samevoice.encoding import write_wav
 
 VOXCELEB2_SPEAKERS = 5994
+SPAN_SAMPLES = 1600
+SPANS_PER_SPEAKER = 30
+SPEAKERS_PER_FILE = 100
 LANGUAGES = ("es", "ca", "gl", "eu", "pt")
 
 
@@ -28,21 +31,30 @@ def on_cpu(scratch: Path) -> Iterator[Row]:
         yield Row(f"Plan a study, {rows:,} rows", planned.seconds, note=f"{planned.peak_gb:.2f} GB")
 
 
-def _repeating_manifest(scratch: Path, rows: int) -> Path:
-    wavs = read_manifest(wav_corpus(scratch) / "speech" / "manifest.csv")["wav"]
-    number = np.arange(rows)
-    speakers = number // (rows // VOXCELEB2_SPEAKERS)
-    table = pl.DataFrame({"ID": number, "wav": wavs.gather(number % len(wavs)), "spk_id": speakers})
-    path = scratch / "large" / f"{rows}.csv"
-    path.parent.mkdir(exist_ok=True)
-    table.with_columns(ID=pl.format("id{}/abcdefghijk/{}.m4a", "spk_id", "ID")).write_csv(path)
-    return path
+def _large_manifest(scratch: Path, rows: int) -> Path:
+    """Each speaker's rows cycle through short spans of noise that no other speaker has."""
+    folder, number = scratch / "large", np.arange(rows)
+    speakers, clips = np.divmod(number, rows // VOXCELEB2_SPEAKERS)
+    files, places = np.divmod(speakers, SPEAKERS_PER_FILE)
+    length = SPEAKERS_PER_FILE * SPANS_PER_SPEAKER * SPAN_SAMPLES
+    for file in np.unique(files):
+        if not (folder / f"{file}.wav").exists():
+            noise = np.random.default_rng(file).integers(-8000, 8000, length, np.int16)
+            write_wav(folder / f"{file}.wav", noise)
+    starts = SPAN_SAMPLES * (places * SPANS_PER_SPEAKER + clips % SPANS_PER_SPEAKER)
+    table = pl.DataFrame({"ID": number, "wav": files, "spk_id": speakers, "start": starts})
+    table.with_columns(
+        ID=pl.format("id{}/abcdefghijk/{}.m4a", "spk_id", "ID"),
+        wav=pl.format("{}.wav", "wav"),
+        stop=pl.col("start") + SPAN_SAMPLES,
+    ).write_csv(folder / f"{rows}.csv")
+    return folder / f"{rows}.csv"
 
 
 def _stages(scratch: Path, rows: int) -> Iterator[Row]:
     corpus, out = wav_corpus(scratch), scratch / f"run-{rows}"
     command = [*SAMEVOICE, "train", "ecapa_c512", "--device", "cpu", "--output_folder", out]
-    command += ["--corpus", "csv", "--data_folder", _repeating_manifest(scratch, rows)]
+    command += ["--corpus", "csv", "--data_folder", _large_manifest(scratch, rows)]
     command += ["--musan_folder", corpus / "musan", "--rir_folder", corpus / "rirs"]
     # The network is narrow, so that what is measured is the cost of the corpus's size.
     command += ["--channels", 32, "--mfa_channels", 32]
