@@ -12,6 +12,7 @@ from samevoice.scoring import Roc, back_ends, climb, score_ladder
 from samevoice.scoring.evidence import mean_and_margin
 from samevoice.scoring.metrics import cllr
 from samevoice.scoring.step import Step
+from samevoice.storage import write_json
 from samevoice.trials import read_scores, read_trials, write_trials
 from tests.helpers import planted, read_json, refusal, samevoice, tiny_run
 from tests.test_metrics import simulate
@@ -185,3 +186,16 @@ def test_damaged_embeddings_of_a_run_are_made_again(run, corpus, tmp_path):
     for name in ("test.npz", "valid.npz", "cohort.npz"):
         again, first = (read_embeddings(each / "embeddings" / name) for each in (copy, run))
         assert again.vectors == pytest.approx(first.vectors, abs=1e-5)
+
+
+def test_the_report_says_what_is_unknown_of_the_starting_model(run, corpus, tmp_path):
+    copy = shutil.copytree(run, tmp_path / "run")
+    record = read_json(copy / "model" / "model.json")
+    record["about"] |= {"heard_unknown": True, "kept_because": "No epoch <clearly> beat it."}
+    write_json(copy / "model" / "model.json", record)
+    options = tiny_run(corpus, copy, back_ends="mean,asnorm,calibration")
+    samevoice("train", "ecapa_c512", stage="report", **options)
+    report, caveat = (copy / "report.html").read_text(), "does not record whom it was trained on"
+    assert "No epoch &lt;clearly&gt; beat it." in report
+    assert caveat in report
+    assert caveat not in (run / "report.html").read_text()
