@@ -25,8 +25,8 @@ def on_cpu(scratch: Path) -> Iterator[Row]:
 
 
 def _embedding(scratch: Path, model: Path, clip_floor: float) -> Iterator[Row]:
-    def ours(folder: Path) -> float:
-        options = "--device", "cpu", "--out", scratch / "e.npz"
+    def ours(folder: Path, *flags: str) -> float:
+        options = "--device", "cpu", "--out", scratch / "e.npz", *flags
         return run(*SAMEVOICE, "embed", model, folder, *options).seconds
 
     def peer(folder: Path, size: int) -> float:
@@ -39,8 +39,11 @@ def _embedding(scratch: Path, model: Path, clip_floor: float) -> Iterator[Row]:
     name = f"SpeechBrain, batches of {size}"
     yield Row("`embed`, 40 mp3 files", ours(small), name, seconds, 40 * clip_floor)
     profile = contend("embedding_profile", model=model, folder=small)["profile"]
-    times = ours(large), name, peer(large, size), 1000 * clip_floor
+    seconds = ours(large)
+    times = seconds, name, peer(large, size), 1000 * clip_floor
     yield Row("`embed`, 1,000 mp3 files", *times, "2x", profile=profile)
+    whole = "`--whole_clips`", ours(large, "--whole_clips")
+    yield Row("The same, for the cost of finding speech", seconds, *whole, target="0.9x")
 
 
 def _cold_starts(scratch: Path, model: Path) -> Iterator[Row]:

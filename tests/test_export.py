@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import onnxruntime
@@ -10,6 +11,7 @@ from huggingface_hub import ModelCard
 from samevoice.config import load_config
 from samevoice.embeddings import read_embeddings, write_embeddings
 from samevoice.inference.loading import load_model
+from samevoice.inference.model import Model
 from samevoice.scoring.projection import language_directions, write_directions
 from samevoice.training.assembly import initial_model
 from samevoice.workflows.embed import load_embedder
@@ -35,7 +37,28 @@ for folder in sys.argv[1:]:
 
 
 def embeddings_of(model):
-    return load_embedder(model, "cpu", "fp32").embed(CLIPS)
+    return load_embedder(model, "cpu", "fp32").encoder.embed(CLIPS)
+
+
+OWN_CLASS = """
+import torch
+{imports}
+
+class Net(torch.nn.Linear):
+    def forward(self, features):
+        return super().forward(features).std(dim=1)
+"""
+
+
+def own_model(folder, module, monkeypatch, imports=""):
+    folder.mkdir()
+    (folder / f"{module}.py").write_text(OWN_CLASS.format(imports=imports))
+    (folder / "my_layers.py").touch()
+    monkeypatch.syspath_prepend(folder)
+    features = {"!new:samevoice.models.features.MelFeatures": {"n_mels": 20}}
+    network = {"compute_features": features, "embedding_model": {f"!new:{module}.Net": [20, 8]}}
+    Model.build(network).write(folder)
+    return folder
 
 
 def untrained(folder, recipe, **flags):
@@ -51,13 +74,14 @@ def exported(run, tmp_path_factory):
 
 
 def test_moved_exports_load_offline_in_speechbrain_without_samevoice(
-    run, stock_folder, tiny_hubert, tmp_path
+    run, stock_folder, tiny_hubert, tmp_path, monkeypatch
 ):
     models = {
         "ecapa": run,
         "stock": stock_folder,
         "hubert": untrained(tmp_path / "a", "mhubert147", pretrained_model=str(tiny_hubert)),
         "etdnn": untrained(tmp_path / "b", "etdnn", channels="16"),
+        "own": own_model(tmp_path / "c", "my_net", monkeypatch),
     }
     for name, model in models.items():
         samevoice("export", model, out=tmp_path / "first")
@@ -70,6 +94,40 @@ def test_moved_exports_load_offline_in_speechbrain_without_samevoice(
     for name, model in models.items():
         assert cosines(np.load(tmp_path / f"{name}.npy"), embeddings_of(model)).min() > 0.9999
         assert cosines(embeddings_of(tmp_path / name), embeddings_of(model)).min() > 0.99999
+
+
+def test_an_export_carries_the_users_class_or_says_what_to_install(tmp_path, monkeypatch):
+    alone = own_model(tmp_path / "a", "lone_net", monkeypatch, "import yaml")
+    samevoice("export", alone, out=tmp_path / "alone")
+    assert "`pip install PyYAML`" in (tmp_path / "alone" / "README.md").read_text()
+    expected = embeddings_of(alone)
+    (alone / "lone_net.py").unlink()
+    for name in ("lone_net", *read_json(tmp_path / "alone" / "model.json")["sources"]):
+        del sys.modules[name]
+    assert embeddings_of(tmp_path / "alone") == pytest.approx(expected)
+
+    tied = own_model(tmp_path / "b", "tied_net", monkeypatch, "import my_layers")
+    samevoice("export", tied, out=tmp_path / "tied")
+    assert "`tied_net`, which is not in" in (tmp_path / "tied" / "README.md").read_text()
+
+
+@pytest.mark.parametrize(
+    ("heard", "claimed"),
+    [
+        ({"heard_speakers": ["a1"], "heard_unknown": False}, True),
+        ({"heard_speakers": ["a1"], "heard_unknown": True}, False),
+        ({}, False),
+    ],
+)
+def test_the_card_denies_a_leak_only_if_all_training_speakers_are_known(
+    run, tmp_path, heard, claimed
+):
+    model = load_model(run)
+    about = {key: model.about[key] for key in ("corpus", "counts", "threshold_source")}
+    about["results"] = read_json(run / "metrics.json")
+    replace(model, about=about | heard).write(tmp_path / "model")
+    samevoice("export", tmp_path / "model", out=tmp_path / "out")
+    assert ("none of whom" in (tmp_path / "out" / "README.md").read_text()) == claimed
 
 
 def test_the_onnx_graphs_take_any_length(run, exported):
@@ -94,7 +152,7 @@ def test_the_card_has_data_results_and_licences_and_no_file_has_a_local_path(run
     assert f"{eer:.2%}" in card.text
     counts = read_json(run / "data" / "prepared.json")["counts"]["train"]
     assert "{clips} clips of {speakers} speakers".format(**counts) in card.text
-    for expected in ("With 8-bit weights", "Apache-2.0", "number_of_epochs: 2"):
+    for expected in ("With 8-bit weights", " points (", "Apache-2.0", "number_of_epochs: 2"):
         assert expected in card.text
     for path in exported.iterdir():
         assert str(run.parent).encode() not in path.read_bytes()

@@ -52,7 +52,7 @@ def main(model: str) -> dict:
             f"{name}_profile": onnx_profile(path, lambda session: session.run(None, wave))
             for name, path in graphs.items()
         }
-    network = load_embedder(model, "cpu")
+    network = load_embedder(model, "cpu").encoder
     with FlopCounterMode(display=False) as counter:
         network.embed([clip])
     square, bytes_square = torch.randn(SIZE, SIZE), np.ones((SIZE, SIZE), np.uint8)

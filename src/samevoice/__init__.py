@@ -1,6 +1,33 @@
 """Train speaker encoders and measure how far they depend on language."""
 
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+    from samevoice.inference.speaker_model import SpeakerModel
+
 __version__ = "0.1.0"
 
 CORPORA = ("voxceleb", "commonvoice", "tidyvoice", "kaldi", "folders", "csv")
 MAX_REJECTED_SHARE = 0.05
+
+
+def load(
+    model: "str | Path",
+    device: str = "auto",
+    precision: str = "auto",
+    batch_size: int | None = None,
+) -> "SpeakerModel":
+    """Load a run's output folder, an exported folder, or a SpeechBrain folder or hub name.
+
+    `embed` turns a list of paths, or of 16 kHz arrays, into float32 of shape (clips, size).
+    `verify` gives the `score` of two, and `same_speaker` or the `reason` why that is None::
+
+        model = samevoice.load("results/first")
+        model.embed(["a.wav", "b.m4a"])
+        model.verify("a.wav", "b.m4a")["same_speaker"]
+    """
+    from samevoice.workflows.embed import load_embedder
+
+    return load_embedder(model, device, precision, batch_size)

@@ -1,4 +1,4 @@
-"""The one place that decodes audio. Everything comes out as 16 kHz mono, 16-bit."""
+"""The one place that decodes audio. Everything comes out as 16 kHz mono."""
 
 import io
 import os
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from samevoice.errors import UserError
 
 Samples = NDArray[np.int16]
+Signal = NDArray[np.float32]  # Full scale is 1.
 
 SAMPLE_RATE = 16_000
 FULL_SCALE = 32_768
@@ -22,6 +23,8 @@ LONGEST_HOURS = 12
 BLOCK_SAMPLES = 1 << 20
 # Headers and segment lists are off by up to this much through codec padding and rounding.
 SLACK_SECONDS = 0.2
+# A glitch stands this many times higher than all but this many samples. Speech stays below 3.
+GLITCH_HEIGHT, GLITCH_SAMPLES = 5, 80
 # How a reason starts if the fault lies with the machine and may pass, and not with the file.
 UNREADABLE = "cannot be read"
 OPEN_OPTIONS: dict[str, Any] = {"options": {"protocol_whitelist": "file"}}
@@ -52,25 +55,41 @@ def read_audio(path: str | Path) -> Samples:
 def read_clips(recording: Recording) -> list[Samples | str]:
     """Decode a file once. Each span gives its samples, or the reason why it is unusable."""
     try:
-        whole = _decode_file(Path(recording.path), first_channel=recording.is_response)
+        signal = _decode_file(Path(recording.path), first_channel=recording.is_response)
     except UnusableAudio as reason:
         return [str(reason)] * len(recording.spans)
+    # A glitch beyond full scale would set the level, and round the speech away.
+    if peak_of(signal) > 1 and not recording.is_response:
+        signal = without_glitches(signal)
+    return [
+        "silent" if not isinstance(clip, str) and int(clip.max()) - int(clip.min()) <= 2 else clip
+        for clip in _cut(_to_16_bits(signal), recording)
+    ]
+
+
+def read_signals(recording: Recording) -> list[Signal | str]:
+    """Like `read_clips`, before anything is rounded to 16 bits."""
+    try:
+        return _cut(_decode_file(Path(recording.path), recording.is_response), recording)
+    except UnusableAudio as reason:
+        return [str(reason)] * len(recording.spans)
+
+
+def _cut(whole: np.ndarray, recording: Recording) -> list[Any]:
     shortest = 1 if recording.is_response else SHORTEST_SECONDS * SAMPLE_RATE
-    clips: list[Samples | str] = []
+    clips: list[np.ndarray | str] = []
     for start, stop in recording.spans:
         clip = whole[start:stop]
         if (stop or 0) > len(whole) + SLACK_SECONDS * SAMPLE_RATE:
             clips.append(f"the segment ends after the recording ({len(whole) / SAMPLE_RATE:.2f} s)")
         elif len(clip) < shortest:
             clips.append(f"too short ({len(clip) / SAMPLE_RATE:.3f} s)")
-        elif int(clip.max()) - int(clip.min()) <= 2:
-            clips.append("silent")
         else:
             clips.append(clip)
     return clips
 
 
-def _decode_file(path: Path, first_channel: bool) -> Samples:
+def _decode_file(path: Path, first_channel: bool) -> Signal:
     try:
         if not path.is_file():
             raise UnusableAudio("no such file")
@@ -101,7 +120,7 @@ def _refuse_cut_wav(path: Path) -> None:
         raise UnusableAudio(f"truncated ({size:,} of {declared + 8:,} bytes)")
 
 
-def _decode(container: av.container.InputContainer, first_channel: bool = False) -> Samples:
+def _decode(container: av.container.InputContainer, first_channel: bool = False) -> Signal:
     if not container.streams.audio:
         raise UnusableAudio("holds no audio")
     stream = container.streams.audio[0]
@@ -110,7 +129,7 @@ def _decode(container: av.container.InputContainer, first_channel: bool = False)
     if declared > LONGEST_HOURS * 3600:
         raise too_long
 
-    blocks: list[NDArray[np.float32]] = []
+    blocks = [np.empty(0, np.float32)]
     count = 0
     for frame in _resampled(container.decode(stream)):
         channels = frame.to_ndarray().reshape(frame.samples, -1).T
@@ -121,7 +140,10 @@ def _decode(container: av.container.InputContainer, first_channel: bool = False)
             raise too_long
     if count / SAMPLE_RATE < declared - SLACK_SECONDS:
         raise UnusableAudio(f"truncated ({count / SAMPLE_RATE:.2f} of {declared:.2f} s)")
-    return _to_16_bits(blocks)
+    signal = np.concatenate(blocks)
+    if not np.isfinite(peak_of(signal)):
+        raise UnusableAudio("holds samples that are not numbers")
+    return signal
 
 
 def _declared_seconds(container: av.container.InputContainer, stream: av.AudioStream) -> float:
@@ -149,20 +171,37 @@ def _resampled(frames: Iterator[av.AudioFrame]) -> Iterator[av.AudioFrame]:
         yield from resampler.resample(None)
 
 
-def _to_16_bits(blocks: list[NDArray[np.float32]]) -> Samples:
-    peak = np.max([np.abs(block).max() for block in blocks], initial=0)
-    if not np.isfinite(peak):
-        raise UnusableAudio("holds samples that are not numbers")
+def peak_of(signal: Signal) -> np.float32:
+    return np.maximum(signal.max(initial=0), -signal.min(initial=0))
+
+
+def without_glitches(signal: Signal) -> Signal:
+    """Blank the few samples that tower over all the others, if there are any."""
+    centre = np.median(signal[:: len(signal) // 500 + 1])
+    heights = np.abs(signal - centre)
+    tall = np.count_nonzero(heights >= heights.max() / GLITCH_HEIGHT)
+    if tall >= GLITCH_SAMPLES or len(signal) < GLITCH_SAMPLES:
+        return signal
+    usual_peak = np.partition(heights, -GLITCH_SAMPLES)[-GLITCH_SAMPLES]
+    # Nearly down to the usual peak, since resampling spreads a glitch over its neighbours.
+    return np.where(heights > 2 * usual_peak, centre, signal)
+
+
+def rounded(signal: Signal, gain: float) -> Samples:
+    scaled = signal * np.float32(gain)
+    return np.rint(scaled, out=scaled).clip(max=FULL_SCALE - 1, out=scaled).astype(np.int16)
+
+
+def _to_16_bits(signal: Signal) -> Samples:
     # No encoder depends on level, so rescale what 16 bits would clip or round away.
+    peak = np.float64(peak_of(signal))
     fits = 0.01 <= peak <= 1 or peak <= 1 / FULL_SCALE
-    gain = np.float32(FULL_SCALE if fits else FULL_SCALE / peak)
-    scaled = (np.rint(block * gain).clip(max=FULL_SCALE - 1).astype(np.int16) for block in blocks)
-    return np.concatenate([np.empty(0, np.int16), *scaled])
+    return rounded(signal, FULL_SCALE if fits else FULL_SCALE / peak)
 
 
 def decode(encoded: bytes) -> Samples:
     with av.open(io.BytesIO(encoded), "r") as container:
-        return _decode(container)
+        return _to_16_bits(_decode(container))
 
 
 def measure_clips(recording: Recording) -> list[int | str]:

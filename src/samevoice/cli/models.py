@@ -13,6 +13,7 @@ from samevoice.cli.arguments import (
 )
 
 AUDIO_HELP = "files, folders or a manifest"
+WHOLE_HELP = "keep long pauses and clips without speech, as the recipes' tests do"
 
 
 def add_commands(commands: Commands) -> None:
@@ -20,6 +21,7 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("model", metavar="MODEL", help=MODEL_HELP)
     parser.add_argument("audio", type=path, nargs="+", metavar="AUDIO", help=AUDIO_HELP)
     parser.add_argument("--out", type=path, required=True, metavar="E.npz")
+    parser.add_argument("--whole_clips", action="store_true", help=WHOLE_HELP)
     add_hardware(parser)
 
     parser = add_command(commands, verify)
@@ -43,19 +45,22 @@ def embed(args: Namespace) -> None:
     """Turn recordings into speaker embeddings."""
     from samevoice.workflows.embed import embed
 
-    embed(args.model, args.audio, args.out, **hardware_options(args))
+    embed(args.model, args.audio, args.out, args.whole_clips, **hardware_options(args))
 
 
 def verify(args: Namespace) -> None:
     """Say whether two recordings are of the same speaker."""
-    from samevoice.workflows.embed import verify
+    from samevoice.workflows.embed import load_embedder
 
     first, second = args.recordings
-    verdict = verify(args.model, first, second, args.threshold, **hardware_options(args))
+    verdict = load_embedder(args.model, **hardware_options(args)).verify(
+        first, second, args.threshold
+    )
     if args.json:
         print(json.dumps(verdict))
-    elif verdict["threshold"] is None:
-        print(f"score {verdict['score']:.4f} (the model has no threshold; give --threshold)")
+    elif verdict["same_speaker"] is None:
+        print(f"score {verdict['score']:.4f}: no decision, as {verdict['reason']}.")
+        print("To decide, give a --threshold that was set on audio like this.")
     else:
         decision = "same speaker" if verdict["same_speaker"] else "different speakers"
         threshold = f"threshold {verdict['threshold']:.4f}: {verdict['threshold_source']}"

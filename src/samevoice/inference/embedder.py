@@ -11,59 +11,45 @@ import torch
 from tqdm import tqdm
 
 from samevoice import ranks
-from samevoice.audio import FULL_SCALE, SAMPLE_RATE, SHORTEST_SECONDS, Samples, read_clips
+from samevoice.audio import FULL_SCALE, SAMPLE_RATE, SHORTEST_SECONDS, Samples
 from samevoice.augment.speed import change_speed
 from samevoice.embeddings import Embeddings, Vectors, unit
 from samevoice.errors import UserError
 from samevoice.hardware import Hardware
+from samevoice.inference.files import embed_files
 from samevoice.inference.model import Model
-from samevoice.manifest import recordings
-from samevoice.packing import PackedAudio, with_file_stamps
-from samevoice.parallel import in_parallel
+from samevoice.inference.threshold import Conditions, Threshold
+from samevoice.packing import PackedAudio
 
 SECONDS_PER_BATCH = {"cpu": 24, "cuda": 400}
 LEAST_FILL = {"cpu": 0.9, "cuda": 0.7}
 # What is held in memory at once, to be sorted by length.
 SAMPLES_PER_ROUND = 3600 * SAMPLE_RATE
-FILE_BYTES_PER_ROUND = 1 << 25
 TRIM_FRAME = 512
 
 
 @dataclass(frozen=True)
 class Embedder:
-    """Without a `batch_size`, batches hold a fixed amount of audio."""
+    """A torch model as an `Encoder`. Without `batch_size`, batches hold equal amounts of audio."""
 
     model: Model
     hardware: Hardware
     batch_size: int | None = None
 
+    @property
+    def threshold(self) -> Threshold | None:
+        if self.model.threshold is None:
+            return None
+        about = self.model.about
+        conditions = Conditions(**about.get("threshold_conditions", {}))
+        return Threshold(self.model.threshold, about.get("threshold_source"), conditions)
+
+    def fingerprint(self) -> str:
+        return self.model.fingerprint()
+
     def embed_files(self, clips: pl.DataFrame) -> Embeddings:
-        """Embed the rows of a manifest straight from their files."""
-        # In the order of the files, each is decoded once however its segments are listed.
-        order = clips["wav"].arg_sort().to_numpy()
-        clips = clips[order]
-        # Files that cannot be there are named before the long work starts.
-        sizes = with_file_stamps(clips)["file_bytes"]
-        if (sizes < 0).any():
-            raise UserError(f"There is no file {clips['wav'].filter(sizes < 0)[0]}.")
-        adds_audio = clips["wav"].is_first_distinct() | clips["start"].is_null()
-        rounds = (sizes * adds_audio).cum_sum() // FILE_BYTES_PER_ROUND
-        vectors, durations = [], list[float]()
-        with tqdm(total=len(clips), desc="Embedding", unit="clip", disable=None) as bar:
-            for part in clips.with_columns(_round=rounds).partition_by("_round"):
-                decoded = list(chain.from_iterable(in_parallel(read_clips, list(recordings(part)))))
-                problems = [
-                    f"{wav} cannot be used: {clip}."
-                    for wav, clip in zip(part["wav"], decoded, strict=True)
-                    if isinstance(clip, str)
-                ]
-                if problems:
-                    raise UserError("\n".join(problems[:20]))
-                vectors.append(self.embed([c for c in decoded if not isinstance(c, str)], bar))
-                durations += (len(clip) / SAMPLE_RATE for clip in decoded)
-        timed = clips.with_columns(duration=pl.Series(durations))
-        embeddings = Embeddings(timed, np.concatenate(vectors), self.model.fingerprint())
-        return embeddings.take(np.argsort(order))
+        """Whole clips, as the test protocol has them, straight from their files."""
+        return embed_files(self, clips, whole=True)
 
     def embed_packed(self, clips: pl.DataFrame, packed_folder: Path, title: str = "") -> Embeddings:
         """Under torchrun each rank embeds a share, and all get the whole."""

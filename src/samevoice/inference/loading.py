@@ -4,8 +4,22 @@ import re
 from pathlib import Path
 
 from samevoice.errors import UserError
+from samevoice.hardware import choose_hardware
+from samevoice.inference.embedder import Embedder
 from samevoice.inference.model import RECORD, Model
+from samevoice.inference.onnx import with_graph
 from samevoice.inference.stock import HYPERPARAMS, read_stock_model
+
+
+def load_torch_encoder(
+    name: str | Path, device: str, precision: str, batch_size: int | None
+) -> Embedder:
+    """What `load_model` takes, or an ONNX file in an exported folder."""
+    path = Path(name).expanduser()
+    is_graph = path.suffix == ".onnx" and path.is_file()
+    model = with_graph(load_model(path.parent), path) if is_graph else load_model(name)
+    # The hardware is set up last, since loading a model may import SpeechBrain, which alters it.
+    return Embedder(model, choose_hardware(device, precision), batch_size)
 
 
 def load_model(name: str | Path) -> Model:

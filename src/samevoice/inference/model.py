@@ -6,6 +6,7 @@ from typing import Any
 
 from samevoice.descriptions import Description, arguments_of, build, tag_of
 from samevoice.errors import UserError
+from samevoice.inference.own_code import carried_sources, define
 from samevoice.models.encoder import SpeakerEncoder
 from samevoice.settings import EmbeddingSettings
 from samevoice.storage import read_record, write_record
@@ -39,6 +40,7 @@ class Model:
         record = read_record(folder / RECORD)
         try:
             record["options"] = EmbeddingSettings(**record["options"])
+            define(record.pop("sources", {}))
             model = cls.build(**record)
         except (KeyError, TypeError, ValueError) as error:
             raise UserError(f"{folder / RECORD} does not describe a model ({error}).") from error
@@ -49,6 +51,8 @@ class Model:
         save_tensors(folder / WEIGHTS, weights_of(self.encoder))
         # The record comes last, so a folder that has one is whole.
         record = {"network": self.network, "options": self.options.model_dump()}
+        if sources := carried_sources(self.network):
+            record["sources"] = sources
         write_record(folder / RECORD, record | {"threshold": self.threshold, "about": self.about})
 
     def fingerprint(self) -> str:

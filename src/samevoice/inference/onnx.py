@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
+import onnxruntime
 import torch
 from torch import Tensor, nn
 
@@ -22,8 +23,8 @@ LEAST_COSINE = 0.9999
 
 
 def require_onnx() -> None:
-    if not all(map(importlib.util.find_spec, ("onnx", "onnxruntime", "onnxscript"))):
-        raise UserError("ONNX needs the extra: run pip install '.[onnx]' in samevoice's folder.")
+    if not all(map(importlib.util.find_spec, ("onnx", "onnxscript"))):
+        raise UserError("Export to ONNX needs pip install '.[onnx]' in samevoice's folder.")
 
 
 class OnnxEncoder(nn.Module):
@@ -34,9 +35,6 @@ class OnnxEncoder(nn.Module):
     def __init__(self, path: Path, source: SpeakerEncoder) -> None:
         super().__init__()
         self.source = source  # Its weights give the model's fingerprint.
-        require_onnx()
-        import onnxruntime
-
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = torch.get_num_threads()
         self.session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])

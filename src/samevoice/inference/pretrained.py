@@ -3,8 +3,9 @@
 import re
 from importlib.resources import files
 
-from samevoice.descriptions import dump
+from samevoice.descriptions import Description, dump
 from samevoice.inference.model import Model
+from samevoice.inference.own_code import carried_sources
 from samevoice.storage import fingerprint
 
 OUR_NETWORKS = r"samevoice\.models\.(\w+)\."
@@ -22,12 +23,9 @@ def speechbrain_hparams(model: Model) -> str:
     )
     # Named after its source, so that models from different releases can share a process.
     module = f"speaker_network_{fingerprint(source)[:8]}"
-    definition = {
-        "__module": {
-            "!apply:sys.modules.setdefault": [module, {"!new:types.ModuleType": [module]}]
-        },
-        "__define": {"!apply:exec": [source, {"!apply:vars": [{"!ref": "<__module>"}]}]},
-    }
+    definition = _definition(module, source)
+    for name, own_source in carried_sources(model.network).items():
+        definition |= _definition(name, own_source, suffix=f"_{name}")
     # The encoder takes waves and makes its own features, since only it can keep padding out.
     identity = {"!new:torch.nn.Identity": ""}
     unchanged = {"!new:speechbrain.nnet.containers.LengthsCapableSequential": [identity]}
@@ -49,3 +47,9 @@ def speechbrain_hparams(model: Model) -> str:
         },
     }
     return f"{HEADER}{dump(definition)}\n{re.sub(OUR_NETWORKS, f'{module}.', dump(rest))}"
+
+
+def _definition(module: str, source: str, suffix: str = "") -> dict[str, Description]:
+    made = {"!apply:sys.modules.setdefault": [module, {"!new:types.ModuleType": [module]}]}
+    names = {"!apply:vars": [{"!ref": f"<__module{suffix}>"}]}
+    return {f"__module{suffix}": made, f"__define{suffix}": {"!apply:exec": [source, names]}}

@@ -1,4 +1,4 @@
-"""`samevoice embed` and `samevoice verify`."""
+"""`samevoice embed`, and the model behind it and `samevoice verify`."""
 
 import logging
 from collections.abc import Sequence
@@ -7,14 +7,10 @@ from typing import Any
 
 import polars as pl
 
-from samevoice.audio import read_audio
 from samevoice.corpora.files import find_audio
-from samevoice.embeddings import Embeddings, unit, write_embeddings
+from samevoice.embeddings import Embeddings, write_embeddings
 from samevoice.errors import UserError
-from samevoice.hardware import choose_hardware
-from samevoice.inference.embedder import Embedder
-from samevoice.inference.loading import load_model
-from samevoice.inference.onnx import with_graph
+from samevoice.inference.speaker_model import SpeakerModel
 from samevoice.manifest import as_manifest, read_manifest, under
 
 logger = logging.getLogger(__name__)
@@ -22,22 +18,23 @@ logger = logging.getLogger(__name__)
 
 def load_embedder(
     model: str | Path, device: str = "auto", precision: str = "auto", batch_size: int | None = None
-) -> Embedder:
+) -> SpeakerModel:
     """`model` may also be an ONNX file in an exported folder."""
-    path = Path(model).expanduser()
-    is_graph = path.suffix == ".onnx" and path.is_file()
-    loaded = with_graph(load_model(path.parent), path) if is_graph else load_model(model)
-    # The hardware is set up last, since loading a model may import SpeechBrain, which alters it.
-    return Embedder(loaded, choose_hardware(device, precision), batch_size)
+    # This kind of model needs torch, and so imports it only now.
+    from samevoice.inference.loading import load_torch_encoder
+
+    return SpeakerModel(load_torch_encoder(model, device, precision, batch_size))
 
 
-def embed(model: str | Path, audio: Sequence[Path], out: Path, **options: Any) -> Embeddings:
+def embed(
+    model: str | Path, audio: Sequence[Path], out: Path, whole_clips: bool = False, **options: Any
+) -> Embeddings:
     """Embed files, folders and manifests into one npz. `options` are `load_embedder`'s."""
     if out.suffix.lower() != ".npz" or out.is_dir():
         raise UserError(f"--out names the file to write, and must end in .npz, not {out}.")
     clips = list_clips(audio)
     out.parent.mkdir(parents=True, exist_ok=True)
-    embeddings = load_embedder(model, **options).embed_files(clips)
+    embeddings = load_embedder(model, **options).embed_files(clips, whole_clips)
     write_embeddings(out, embeddings)
     logger.info("%s: %d embeddings of size %d.", out, *embeddings.vectors.shape)
     return embeddings
@@ -67,21 +64,3 @@ def list_clips(sources: Sequence[Path]) -> pl.DataFrame:
             files.append(source.as_posix())
     add_files(files, Path())
     return as_manifest(pl.concat(parts, how="diagonal"), sources[0])
-
-
-def verify(
-    model: str | Path, first: Path, second: Path, threshold: float | None = None, **options: Any
-) -> dict[str, Any]:
-    """The cosine of two recordings, and whether it reaches the model's threshold."""
-    clips = [read_audio(first), read_audio(second)]
-    embedder = load_embedder(model, **options)
-    source = "given" if threshold is not None else embedder.model.about.get("threshold_source")
-    threshold = embedder.model.threshold if threshold is None else threshold
-    one, other = unit(embedder.embed(clips))
-    score = float(one @ other)
-    return {
-        "score": score,
-        "threshold": threshold,
-        "threshold_source": source,
-        "same_speaker": None if threshold is None else score >= threshold,
-    }

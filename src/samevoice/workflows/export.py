@@ -15,9 +15,10 @@ from samevoice.hardware import choose_hardware
 from samevoice.inference import onnx
 from samevoice.inference.loading import load_model
 from samevoice.inference.model import RECORD, Model
+from samevoice.inference.own_code import carrying_own_code, needs_of
 from samevoice.inference.pretrained import speechbrain_hparams
 from samevoice.report.page import write_page
-from samevoice.report.text import with_interval
+from samevoice.report.text import in_points
 from samevoice.scoring import Roc, compare
 from samevoice.scoring.projection import read_directions
 from samevoice.storage import write_text
@@ -44,7 +45,9 @@ def export(
     if with_onnx or with_int8:
         onnx.require_onnx()
     model, run_folder = load_model(name), Path(name).expanduser()
-    model = replace(model, about=_without_paths(model.about))
+    model = replace(
+        model, network=carrying_own_code(model.network), about=_without_paths(model.about)
+    )
     if (run_folder / "metrics.json").is_file():
         model.about["results"] = json.loads((run_folder / "metrics.json").read_text("utf-8"))
     held_out = _find_held_out(run_folder, manifest) if projection or with_int8 else None
@@ -115,11 +118,14 @@ def _measure_int8(model: Model, graph: Path, held_out: HeldOut | None) -> None:
     change = compare(quantised, full, is_target, held_out.speakers)
     eers = {"eer": Roc.of(full, is_target).eer, "int8_eer": Roc.of(quantised, is_target).eer}
     model.about["int8"] = change | eers | {"trials": len(is_target)}
-    shown = with_interval(change["eer_difference"], change["interval"], "+.2%")
+    shown = in_points(change["eer_difference"], change["interval"], decimals=2)
     logger.info("int8 changes EER from %.2f%% by %s.", 100 * eers["eer"], shown)
 
 
 def _write_card(model: Model, folder: Path, licence: str) -> None:
+    packages, modules = needs_of(model.network)
+    if "models.hubert" in dump(model.network):
+        packages = sorted({*packages, "transformers"})
     write_page(
         folder / "README.md",
         "model_card.md",
@@ -129,7 +135,8 @@ def _write_card(model: Model, folder: Path, licence: str) -> None:
         size=model.encoder.embedding_size(),
         threshold=model.threshold,
         options=model.options,
-        needs_transformers="models.hubert" in dump(model.network),
+        packages=packages,
+        modules=modules,
         graphs=[f"`{path.name}`" for path in sorted(folder.glob("*.onnx"))],
         settings=dump(model.about["settings"]) if "settings" in model.about else "",
     )
