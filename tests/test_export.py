@@ -1,4 +1,6 @@
 import os
+import re
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -13,6 +15,7 @@ from samevoice.embeddings import read_embeddings, write_embeddings
 from samevoice.inference.loading import load_model
 from samevoice.inference.model import Model
 from samevoice.scoring.projection import language_directions, write_directions
+from samevoice.settings import EmbeddingSettings
 from samevoice.training.assembly import initial_model
 from samevoice.workflows.embed import load_embedder
 from tests.helpers import cosines, noise_clip, planted, read_json, refusal, samevoice
@@ -157,6 +160,16 @@ def test_the_card_has_data_results_and_licences_and_no_file_has_a_local_path(run
     for path in exported.iterdir():
         assert str(run.parent).encode() not in path.read_bytes()
         assert b"site-packages" not in path.read_bytes()
+
+
+def test_speechbrain_gets_a_threshold_for_its_own_way_of_embedding(run, tmp_path):
+    shutil.copytree(run, tmp_path / "run")
+    plain, options = load_model(run), EmbeddingSettings(embedding_speeds=[0.9, 1.1])
+    replace(plain, options=options, threshold=0.123).write(tmp_path / "run" / "model")
+    samevoice("export", tmp_path / "run", out=tmp_path / "out")
+    (given,) = re.findall(r"threshold=([\d.]+)", (tmp_path / "out" / "README.md").read_text())
+    assert float(given) == pytest.approx(plain.threshold, abs=1e-3)
+    assert load_model(tmp_path / "out").threshold == 0.123
 
 
 def test_an_export_overwrites_nothing(run, exported):

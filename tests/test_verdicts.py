@@ -15,8 +15,10 @@ from samevoice.encoding import write_wav
 from samevoice.errors import UserError
 from samevoice.inference import speech
 from samevoice.inference.conditioning import NO_SPEECH, take_conditioned
+from samevoice.inference.files import conditions_of
 from samevoice.inference.loading import load_model
 from samevoice.inference.threshold import bandwidth, measure_conditions
+from samevoice.workflows.run_data import RunData
 from tests.helpers import SHARED, cosines, needs_shared, refusal, samevoice
 
 RATE = 16_000
@@ -182,3 +184,10 @@ def test_a_threshold_set_on_telephone_speech_decides_on_it(run, tmp_path, capsys
     assert json.loads(capsys.readouterr().out)["same_speaker"] is True
     samevoice("verify", with_conditions(run, tmp_path / "wide", []), path, path)
     assert "no decision" in capsys.readouterr().out
+
+
+def test_conditions_are_measured_alike_from_packed_audio_and_from_files(run):
+    clips = RunData.read(run).table("valid")
+    packed = conditions_of(clips, run / "packed")
+    assert packed == pytest.approx(conditions_of(clips, None), abs=0.04)
+    assert packed["speech_seconds"] == pytest.approx(clips["duration"].median() / 2, abs=0.04)

@@ -37,7 +37,7 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("--onnx", action="store_true", help="add model.onnx")
     parser.add_argument("--int8", action="store_true", help="add model.onnx and model.int8.onnx")
     parser.add_argument("--projection", type=path, help="projection.npz from `samevoice bilingual`")
-    parser.add_argument("--manifest", type=path, help="held-out clips, for int8 and --projection")
+    parser.add_argument("--manifest", type=path, help="held-out clips, for int8 and thresholds")
     parser.add_argument("--license", default="other", help="of the weights, as the hub names it")
 
 

@@ -2,6 +2,7 @@
 
 import math
 import os
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -40,8 +41,7 @@ def read_conditioned(recording: Recording, whole: bool) -> list[Samples | str]:
 
 def take_conditioned(audio: Audio, whole: bool) -> Samples | str:
     if isinstance(audio, str | os.PathLike):
-        path = os.path.expanduser(audio)  # noqa: PTH111 (Recording takes a string)
-        return read_conditioned(Recording(path), whole)[0]
+        return read_conditioned(Recording(str(Path(audio).expanduser())), whole)[0]
     signal = _as_signal(audio)
     return signal if isinstance(signal, str) else conditioned(signal, whole)
 
@@ -65,7 +65,7 @@ def conditioned(signal: Signal, whole: bool) -> Samples | str:
 
 def _is_silent(signal: Signal) -> bool:
     """Constant, but for the dither of 16 bits."""
-    return np.ptp(signal) <= 2 / FULL_SCALE and len(np.unique(signal)) <= 3
+    return float(np.ptp(signal)) <= 2 / FULL_SCALE and len(np.unique(signal)) <= 3
 
 
 def _centred(signal: Signal) -> Signal:
@@ -98,4 +98,4 @@ def _as_signal(audio: Any) -> Signal | str:
     if not np.isfinite(signal).all():
         return "holds samples that are not numbers"
     # Other scales need no care, since the level is set afterwards.
-    return signal if samples.dtype.kind == "f" else signal / FULL_SCALE
+    return signal if samples.dtype.kind == "f" else signal / np.float32(FULL_SCALE)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from functools import partial
 from itertools import chain
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -13,12 +14,14 @@ from samevoice.embeddings import Embeddings
 from samevoice.errors import UserError
 from samevoice.inference.conditioning import NO_SPEECH, read_conditioned
 from samevoice.inference.encoder import Encoder
+from samevoice.inference.threshold import measure_conditions
 from samevoice.manifest import recordings
-from samevoice.packing import with_file_stamps
+from samevoice.packing import PackedAudio, with_file_stamps
 from samevoice.parallel import in_parallel
 
 FILE_BYTES_PER_ROUND = 1 << 25
 MOST_PROBLEMS_SHOWN = 20
+CLIPS_TO_MEASURE = 200
 
 
 def embed_files(encoder: Encoder, clips: pl.DataFrame, whole: bool) -> Embeddings:
@@ -41,6 +44,16 @@ def embed_files(encoder: Encoder, clips: pl.DataFrame, whole: bool) -> Embedding
             durations += (len(clip) / SAMPLE_RATE for clip in decoded)
     timed = clips.with_columns(duration=pl.Series(durations))
     return Embeddings(timed, np.concatenate(vectors)).take(np.argsort(order))
+
+
+def conditions_of(clips: pl.DataFrame, packed_folder: Path | None) -> dict[str, float]:
+    """A model's `threshold_conditions`, from an even spread of the clips that set its threshold."""
+    some = clips.gather_every(-(-len(clips) // CLIPS_TO_MEASURE))
+    if packed_folder is not None:
+        audio = PackedAudio(some, packed_folder / "speech")
+        return measure_conditions(audio[row] for row in range(len(audio)))
+    results = (read_conditioned(recording, whole=True) for recording in recordings(some))
+    return measure_conditions(all_usable(_names(some), chain.from_iterable(results)))
 
 
 def all_usable(names: Iterable[str], results: Iterable[Samples | str]) -> list[Samples]:

@@ -39,7 +39,7 @@ def speechbrain_hparams(model: Model) -> str:
     loadables = {"embedding_model": modules["embedding_model"]}
     rest = {
         "sample_rate": 16_000,
-        "threshold": model.threshold,
+        "threshold": model.about.get("plain_threshold", model.threshold),
         **parts,
         "modules": modules,
         "pretrainer": {

@@ -19,7 +19,7 @@ BLOCK = 512
 # Speech is a stretch that stays above the first probability and reaches the second.
 POSSIBLE, LIKELY = 0.35, 0.5
 CERTAIN, BEYOND_DOUBT = 0.9, 0.99
-QUIETER = 20
+QUIETER = np.float32(20)
 
 
 def without_long_pauses(signal: Signal) -> Signal:

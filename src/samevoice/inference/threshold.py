@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field
 
 import numpy as np
 
-from samevoice.audio import SAMPLE_RATE, Samples
+from samevoice.audio import SAMPLE_RATE, Samples, Signal
 from samevoice.inference.speech import speech_seconds
 
 WINDOW, BAND_HERTZ = 512, 250
@@ -24,7 +24,7 @@ class Conditions:
     bandwidth_hertz: float = 5000
 
     def shortfall(self, clip: Samples) -> str | None:
-        if (seconds := speech_seconds(clip.astype(np.float32))) < self.speech_seconds:
+        if (seconds := speech_seconds(_centred(clip))) < self.speech_seconds:
             return (
                 f"is too short: it has {seconds:.2f} seconds of speech, and the threshold holds "
                 f"from {self.speech_seconds:.2f}"
@@ -49,7 +49,7 @@ def measure_conditions(clips: Iterable[Samples]) -> dict[str, float]:
 
     They admit nine in ten of the clips, and others somewhat below the typical one.
     """
-    measured = [(speech_seconds(clip.astype(np.float32)), bandwidth(clip)) for clip in clips]
+    measured = [(speech_seconds(_centred(clip)), bandwidth(clip)) for clip in clips]
     (low_seconds, low_hertz), (seconds, hertz) = np.quantile(
         measured, [0.1, 0.5], 0, method="lower"
     )
@@ -60,7 +60,7 @@ def measure_conditions(clips: Iterable[Samples]) -> dict[str, float]:
 
 def bandwidth(clip: Samples) -> int:
     """The top, in Hz, of the highest band that holds sound, whatever rate the file had."""
-    frames = clip[: len(clip) // WINDOW * WINDOW].reshape(-1, WINDOW)
+    frames = _centred(clip)[: len(clip) // WINDOW * WINDOW].reshape(-1, WINDOW)
     spectra = np.abs(np.fft.rfft(frames * np.blackman(WINDOW).astype(np.float32)))[:, 1:] ** 2
     bands = spectra.reshape(len(frames), SAMPLE_RATE // 2 // BAND_HERTZ, -1).mean(axis=2)
     power = bands.mean(axis=0)
@@ -68,3 +68,7 @@ def bandwidth(clip: Samples) -> int:
     noise = np.minimum(2 * np.median(bands, axis=0), FAINT * speech)
     filled = np.flatnonzero(power - noise > EMPTY * speech)
     return BAND_HERTZ * (int(filled.max(initial=-1)) + 1)
+
+
+def _centred(clip: Samples) -> Signal:
+    return clip - clip.mean(dtype=np.float32)

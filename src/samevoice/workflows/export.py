@@ -50,10 +50,16 @@ def export(
     )
     if (run_folder / "metrics.json").is_file():
         model.about["results"] = json.loads((run_folder / "metrics.json").read_text("utf-8"))
-    held_out = _find_held_out(run_folder, manifest) if projection or with_int8 else None
+    plain = model.options.model_copy(update={"trim_db": None, "embedding_speeds": [1.0]})
+    needs_clips = projection or with_int8 or plain != model.options
+    held_out = _find_held_out(run_folder, manifest) if needs_clips else None
     if projection is not None:
         model = _with_projection(model, projection)
         model = model if held_out is None else held_out.with_threshold(model)
+    if plain != model.options and held_out is not None:
+        # SpeechBrain neither trims nor averages over speeds, so it needs a threshold of its own.
+        as_speechbrain = held_out.with_threshold(replace(model, options=plain))
+        model.about["plain_threshold"] = as_speechbrain.threshold
 
     partial = out.resolve().with_name(f".partial-{out.resolve().name}")
     shutil.rmtree(partial, ignore_errors=True)
@@ -105,6 +111,7 @@ def _with_projection(model: Model, path: Path) -> Model:
     encoder.language_directions = torch.from_numpy(directions)
     network = model.network | {"projected_out": len(directions)}
     about = model.about | {"projected": len(directions)}
+    about.pop("plain_threshold", None)
     # Projection moves every score, so the old threshold no longer holds.
     return replace(model, network=network, threshold=None, about=about)
 
@@ -133,7 +140,7 @@ def _write_card(model: Model, folder: Path, licence: str) -> None:
         license=licence,
         parameters=model.parameter_count,
         size=model.encoder.embedding_size(),
-        threshold=model.threshold,
+        threshold=model.about.get("plain_threshold", model.threshold),
         options=model.options,
         packages=packages,
         modules=modules,
