@@ -100,3 +100,13 @@ def test_prepare_keeps_an_edited_manifest_and_that_of_another_corpus(corpus, tmp
     with (tmp_path / "manifest.csv").open("a") as manifest:
         manifest.write("mine,mine.wav,1,me,,\n")
     assert "edited" in refusal("prepare", "folders", corpus / "musan", out=tmp_path)
+
+
+def test_score_keeps_a_runs_results_and_those_of_other_embeddings(run, tmp_path):
+    copy, out = shutil.copytree(run, tmp_path / "run"), tmp_path / "out"
+    trials, ours = copy / "data/trials/drawn.txt", copy / "embeddings/test.npz"
+    assert "`samevoice train`" in refusal("score", trials, ours, out=copy)
+    samevoice("score", trials, ours, out=out)
+    samevoice("score", trials, ours, out=out, cohort=copy / "embeddings/cohort.npz")
+    theirs = shutil.copy(ours, tmp_path / "theirs.npz")
+    assert "another system" in refusal("score", trials, theirs, out=out)

@@ -92,12 +92,12 @@ def read_embeddings(path: Path) -> Embeddings:
         ) from error
     ids, vectors = embeddings.ids, embeddings.vectors
     if vectors.ndim != 2 or len(vectors) != len(ids) or not vectors.size:
-        raise UserError(f"{path} has {len(ids):,} ids for embeddings of shape {vectors.shape}.")
+        raise Damaged(f"{path} has {len(ids):,} ids for embeddings of shape {vectors.shape}.")
     if len(repeated := ids.filter(ids.is_duplicated()).unique(maintain_order=True)):
         raise UserError(f"{path}: ids must be unique, but {some_of(repeated)} repeat.")
     energy = np.einsum("ij,ij->i", vectors, vectors)
     if len(broken := ids.filter(~np.isfinite(energy) | (energy == 0))):
-        raise UserError(f"{path}: the embeddings of {some_of(broken)} are zero, NaN or infinite.")
+        raise Damaged(f"{path}: the embeddings of {some_of(broken)} are zero, NaN or infinite.")
     return embeddings
 
 

@@ -14,7 +14,7 @@ from typing import Any
 
 from samevoice.descriptions import differences
 from samevoice.errors import UserError, some_of
-from samevoice.storage import LOCK, locked, read_record, write_record
+from samevoice.storage import locked, read_record, write_record
 
 LEDGER = ".samevoice.json"
 CHECKSUM_BLOCK = 1 << 22
@@ -58,7 +58,10 @@ def claimed(folder: Path, outputs: Outputs, system: System | None = None) -> Ite
         try:
             yield
         finally:
-            write_record(folder / LEDGER, {"entries": entries | _entries(folder, claim)})
+            if entries := entries | _entries(folder, claim):
+                write_record(folder / LEDGER, {"entries": entries})
+            else:
+                (folder / LEDGER).unlink()
 
 
 def remove_results(folder: Path, outputs: Outputs) -> None:
@@ -80,12 +83,7 @@ def workspace_for(out: Path) -> Iterator[Path]:
     """A locked, hidden folder beside `out`. It stays after a failure, for a job to continue in."""
     folder = out.resolve().with_name(f".making-{out.resolve().name}")
     with locked(folder):
-        try:
-            yield folder
-        except BaseException:
-            if all(path.name == LOCK for path in folder.iterdir()):
-                shutil.rmtree(folder, ignore_errors=True)
-            raise
+        yield folder
         shutil.rmtree(folder, ignore_errors=True)
 
 

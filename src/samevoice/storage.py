@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -67,9 +68,13 @@ def fingerprint(*parts: object) -> str:
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """Hold a folder for this process. The system lets go of it however the process ends."""
+    """Hold a folder for this process. The system lets go of it however the process ends.
+
+    A folder that was made for nothing but the lock is removed again.
+    """
     import filelock
 
+    is_new = not folder.exists()
     folder.mkdir(parents=True, exist_ok=True)
     lock = filelock.FileLock(folder / LOCK)
     try:
@@ -81,6 +86,8 @@ def locked(folder: Path) -> Iterator[None]:
     try:
         yield
     finally:
+        if is_new and list(folder.glob("*")) == [folder / LOCK]:
+            shutil.rmtree(folder, ignore_errors=True)
         lock.release()
 
 

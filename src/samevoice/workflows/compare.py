@@ -10,11 +10,12 @@ import polars as pl
 from samevoice.config import Config
 from samevoice.embeddings import read_embeddings
 from samevoice.errors import UserError
+from samevoice.outputs import Outputs, claimed
 from samevoice.report.text import TOO_FEW, between, in_points, markdown_table
 from samevoice.scoring import Speakers, score_ladder
 from samevoice.scoring.bootstrap import excludes_zero
 from samevoice.scoring.seeds import SeededSystem
-from samevoice.storage import locked, write_text
+from samevoice.storage import write_text
 from samevoice.tables import write_table
 from samevoice.training.assembly import check_recipe
 from samevoice.trials import Trials, read_trials
@@ -25,6 +26,9 @@ from samevoice.workflows.run_embeddings import embeddings_path
 from samevoice.workflows.train import train
 
 logger = logging.getLogger(__name__)
+
+TABLE, PAGE = "comparison.csv", "comparison.md"
+OUTPUTS = Outputs("compare", (TABLE, PAGE), ("jobs", "failed"), witness="*/*/data/prepared.json")
 
 
 @dataclass(frozen=True)
@@ -56,7 +60,7 @@ def compare(configs: Sequence[Config], seeds: int, out: Path) -> None:
         for config in configs
     }
     tasks = [task for runs in systems.values() for task in runs]
-    with locked(out):
+    with claimed(out, OUTPUTS):
         parameters = {
             config.name: check_recipe(config.settings).parameter_count for config in configs
         }
@@ -70,9 +74,9 @@ def compare(configs: Sequence[Config], seeds: int, out: Path) -> None:
         run_tasks(tasks, configs[0].settings, out)
         trials = read_trials(lists[0])
         table = _table({name: _system(runs, trials) for name, runs in systems.items()}, parameters)
-        write_table(out / "comparison.csv", table)
+        write_table(out / TABLE, table)
         text = _as_text(table, seeds, Experiment.of(configs[0]).is_synthetic)
-        write_text(out / "comparison.md", text)
+        write_text(out / PAGE, text)
     logger.info("%s", text)
 
 

@@ -9,7 +9,7 @@ import polars as pl
 from samevoice import ranks
 from samevoice.draws import first_of_each_speaker, shuffled
 from samevoice.embeddings import Embeddings, read_embeddings, write_embeddings
-from samevoice.errors import UserError
+from samevoice.errors import Damaged, UserError
 from samevoice.hardware import Hardware
 from samevoice.inference.embedder import Embedder
 from samevoice.inference.model import RECORD, Model
@@ -77,7 +77,7 @@ def _stored(folder: Path, name: str, clips: pl.DataFrame) -> Embeddings | None:
         if not (path.exists() and stamp.exists()) or read_record(stamp) != expected:
             return None
         embeddings = read_embeddings(path)
-    except UserError:
+    except Damaged:
         logger.warning("%s or its stamp is damaged.", path)
         return None
     return embeddings if embeddings.ids.sort().equals(clips["ID"].sort()) else None

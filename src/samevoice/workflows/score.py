@@ -9,6 +9,7 @@ from samevoice.embeddings import Embeddings, read_embeddings
 from samevoice.errors import UserError
 from samevoice.labels import NO_SPEAKERS, read_labels, speakers_from_ids, with_labels
 from samevoice.lists import numbered_lines
+from samevoice.outputs import Outputs, as_seen_from, claimed
 from samevoice.report.text import choice_notes, results_table, scores_note
 from samevoice.scoring import Speakers, climb, evaluate
 from samevoice.scoring.cosine import with_enrolments
@@ -19,6 +20,9 @@ from samevoice.tables import read_text
 from samevoice.trials import Trials, find_rows, read_trials, write_scores
 
 logger = logging.getLogger(__name__)
+
+SCORES, METRICS = "scores.txt", "metrics.json"
+OUTPUTS = Outputs("score", results=(SCORES, METRICS))
 
 
 def score(
@@ -60,9 +64,11 @@ def score(
             raise UserError(f"{dev_trials} has no labels. Give --dev_trials with labels.")
     trials, used = _listed(trials_path, embeddings, embeddings_path)
     cohort = read(cohort_path) if cohort_path else None
-    ladder = climb(trials, used, steps, cohort, top_k, development, insist)
-    results = report_ladder(trials_path.stem, trials, used, ladder, out / "scores.txt", p_target)
-    write_json(out / "metrics.json", {trials_path.stem: results})
+    with claimed(out, OUTPUTS, {"embeddings": as_seen_from(out, embeddings_path)}):
+        ladder = climb(trials, used, steps, cohort, top_k, development, insist)
+        (out / METRICS).unlink(missing_ok=True)
+        results = report_ladder(trials_path.stem, trials, used, ladder, out / SCORES, p_target)
+        write_json(out / METRICS, {trials_path.stem: results})
     return results
 
 

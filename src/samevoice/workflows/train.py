@@ -50,7 +50,7 @@ def train(config: Config, stage: str = STAGES[0], stop_stage: str = STAGES[-1]) 
         ranks.on_first(planned.save_config)
         if "train" in stages:
             train_model(experiment, data, hardware)
-        if "embed" in stages:
+        if "embed" in stages or "score" in stages:
             embed_run(experiment, data, hardware)
         if "score" in stages:
             ranks.on_first(lambda: score_run(experiment, data))
