@@ -18,6 +18,7 @@ from samevoice.manifest import as_manifest, read_manifest
 from samevoice.packing import pack
 from samevoice.settings import DataSettings
 from samevoice.workflows.run_data import RunData
+from samevoice.workflows.run_split import refuse_leaks
 from tests.helpers import noise_clip, read_json, refusal, samevoice, tiny_run
 
 PLAIN = {"augment_prob": 0, "number_of_epochs": 0}
@@ -171,6 +172,11 @@ def test_a_begun_run_keeps_its_split_and_notices_new_clips(corpus, tmp_path, mon
     clips = read_manifest(corpus / "speech" / "manifest.csv").drop("start", "stop", "split")
     table, out = tmp_path / "corpus" / "manifest.csv", tmp_path / "run"
     table.parent.mkdir()
+    missing = pl.col("ID").is_in(clips.filter(spk_id="mono2-013")["ID"][:1].implode())
+    clips = clips.with_columns(
+        wav=pl.when(missing).then(pl.lit("missing.wav")).otherwise("wav"),
+        split=pl.when(pl.col("spk_id") > "mono2-009").then(pl.lit("test")),
+    )
     clips.write_csv(table)
     options = tiny_run(corpus, out, data_folder=table, **PLAIN)
     with monkeypatch.context() as patch:
@@ -180,6 +186,7 @@ def test_a_begun_run_keeps_its_split_and_notices_new_clips(corpus, tmp_path, mon
     before = {path: path.read_bytes() for path in (out / "data").rglob("*.[ct][sx][vt]")}
     samevoice("train", "ecapa_c512", **options, stop_stage="train")
     assert {path: path.read_bytes() for path in before} == before
+    assert b"missing.wav" in before[out / "data" / "rejected.csv"]
 
     write_wav(table.with_name("new.wav"), noise_clip(1))
     new = clips[0].with_columns(ID=pl.lit("new"), wav=pl.lit("new.wav"), spk_id=pl.lit("new"))
@@ -202,3 +209,12 @@ def test_what_a_run_leaves_out_is_recorded(corpus, tmp_path):
     assert data.record["left_out"] == {SAME_AUDIO: 8}
     assert pl.read_csv(data.folder / "left_out.csv")["ID"].equals(twin["ID"])
     assert "twin" not in data.clips()["spk_id"]
+
+
+def test_a_stored_split_that_shares_audio_is_refused():
+    clips = packed_like([2] * 3, split=NUMBER.replace_strict({0: "train", 1: "valid", 2: "test"}))
+    refuse_leaks(clips, (), "")
+    for copy in ("0/1", "1/1"):
+        same = pl.when(ID=copy).then(4).otherwise("checksum")
+        with pytest.raises(UserError, match=f"as its test clips: {copy}"):
+            refuse_leaks(clips.with_columns(checksum=same), (), "")

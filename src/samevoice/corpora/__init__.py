@@ -1,4 +1,4 @@
-"""One module for each corpus layout. Each returns a `Corpus`, and none opens any audio."""
+"""One module for each corpus layout. Each returns a `Corpus`, and no reader opens any audio."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace

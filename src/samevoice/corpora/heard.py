@@ -10,6 +10,7 @@ import polars as pl
 
 from samevoice.errors import UserError, some_of
 from samevoice.storage import read_record
+from samevoice.tables import read_parquet
 
 
 @dataclass(frozen=True)
@@ -72,5 +73,4 @@ def _heard_by(folder: Path, about: dict[str, Any] | None, later: tuple[Path, ...
     before = Heard(unknown=bool(about.get("starting_point")))
     if start := about.get("settings", {}).get("initial_model"):
         before = _heard_by(Path(start).expanduser().resolve(), None, (*later, folder))
-    speakers = pl.read_parquet(table, columns=["spk_id"], glob=False)["spk_id"]
-    return before.including(speakers.unique())
+    return before.including(read_parquet(table)["spk_id"].unique())

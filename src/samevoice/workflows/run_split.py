@@ -10,6 +10,7 @@ from samevoice.corpora import split
 from samevoice.corpora.heard import Heard, heard_by, refuse_heard, was_heard
 from samevoice.corpora.leaks import people, shares_audio, with_sure_checksums
 from samevoice.descriptions import arguments_of
+from samevoice.draws import first_of_each_speaker
 from samevoice.errors import UserError, some_of
 from samevoice.inference.loading import load_model
 from samevoice.packing import pack
@@ -21,7 +22,7 @@ SPLIT_KEYS = ("split_seed", "valid_share", "test_share", "max_held_out_speakers"
 
 def heard_at_start(settings: Settings) -> Heard:
     if settings.initial_model is None:
-        return Heard(unknown="source" in arguments_of(settings.compute_features))
+        return Heard(unknown=bool(arguments_of(settings.compute_features).get("source")))
     return heard_by(settings.initial_model, load_model(settings.initial_model).about)
 
 
@@ -61,8 +62,8 @@ def refuse_leaks(clips: pl.DataFrame, heard: Collection[str], cure: str) -> None
         leaked = others.filter(is_held_out | shares_audio(others, held_out))
         if not leaked.is_empty():
             raise UserError(
-                f"{len(leaked):,} of the run's training or validation clips have a {use} clip's "
-                f"speaker or the same audio: {some_of(leaked['ID'])}. {cure}"
+                f"{len(leaked):,} clips of the run's other parts have the same audio or speaker "
+                f"as its {use} clips: {some_of(leaked['ID'])}. {cure}"
             )
 
 
@@ -82,6 +83,9 @@ def _as_begun(clips: pl.DataFrame, listed: pl.Series | None, begun: pl.DataFrame
     unused = clips.join(used, "ID", "anti", maintain_order="left")
     new, left_out = split.apart_from(unused, pl.concat([valid, test]))
     train = pl.concat([train, new.filter(split.MAY_TRAIN)])
+    # A stored split holds no rejected clips, but the run must go on listing them.
+    lost = unused.filter(samples=0).join(pl.concat([valid, test]), "spk_id", "semi")
+    test = pl.concat([test, first_of_each_speaker(lost, split.HELD_OUT_CLIPS_PER_SPEAKER)])
     return split.Split(split.joined(train, valid, test), left_out)
 
 
