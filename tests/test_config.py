@@ -128,12 +128,12 @@ def test_a_second_stage_refuses_what_it_cannot_obey(tmp_path, text, key):
         ("bilingual --model a --model b", "--model is given 2 times"),
         ("train ecapa_c512 --batch_size 1 --batch-size=2", "--batch_size is given 2 times"),
         ("embed model audio --out a --out b", "--out is given 2 times"),
-        ("train ecapa_c512 --n_clips 8", "--n_clips has no effect"),
-        ("train ecapa_c512 --launcher slurm", "--launcher has no effect"),
+        ("train ecapa_c512 --data_folder a --n_clips 8", "--n_clips has no effect"),
+        ("train ecapa_c512 --data_folder a --launcher slurm", "--launcher has no effect"),
         ("train ecapa_c512 --data_folder a --synthetic_corpus {}", "--synthetic_corpus has no"),
         ("compare ecapa_c512 etdnn --out a --output_folder b", "--output_folder has no effect"),
-        ("study study_demo --back_ends mean", "--back_ends has no effect"),
-        ("cltm study_demo --valid_share 0.2", "--valid_share has no effect"),
+        ("study study_demo --data_folder a --back_ends mean", "--back_ends has no effect"),
+        ("cltm study_demo --data_folder a --valid_share 0.2", "--valid_share has no effect"),
     ],
 )
 def test_a_flag_that_would_be_ignored_is_refused(command, message, tmp_path, monkeypatch):

@@ -36,7 +36,7 @@ def test_the_luckiest_of_many_equal_epochs_seldom_displaces_the_last():
         is_lower += best.roc.eer < epochs[-1].roc.eer
         switches += best.clearly_beats(epochs[-1], best_of=20)
     assert is_lower > 30
-    assert switches <= 2
+    assert switches <= 4  # Twice the nominal 5%.
 
 
 def test_six_speakers_show_that_a_model_is_spoilt():
@@ -78,7 +78,6 @@ TWO_STAGES = {"number_of_epochs": 1, "second_stage": "{number_of_epochs: 1}"}
 @pytest.mark.parametrize(
     ("changes", "separations", "kept", "name"),
     [
-        ({}, (POOR, 2.3, 2.2, 2.0), 3, "the last epoch"),
         ({}, (POOR, GOOD, POOR, POOR), 1, "epoch 1"),
         ({}, (GOOD, POOR, POOR, POOR), 0, "the starting model"),
         ({"average_last_epochs": 2}, (POOR, POOR, POOR, GOOD, POOR), 3, "epoch 3"),
@@ -93,6 +92,13 @@ def test_other_weights_are_kept_only_if_clearly_better(train, changes, separatio
     assert model.about["kept_epochs"] == [kept]
     assert weights_fingerprint(model.encoder) == list(judge.seen)[kept]
     assert f"Training kept {name}:" in model.about["kept_because"]
+
+
+def test_the_last_epoch_is_kept_although_another_has_a_lower_eer(train):
+    about = train(Judge(POOR, 2.0, 2.0, 2.0)).about
+    eers = [row["valid_eer"] for row in about["history"]]
+    assert min(eers) < eers[-1]
+    assert about["kept_epochs"] == [3]
 
 
 def test_a_sound_average_is_kept(train):

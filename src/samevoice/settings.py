@@ -176,6 +176,8 @@ def second_stage_keys(settings: Settings) -> set[str]:
 
 def ignored_keys(job: str, settings: Settings) -> set[str]:
     """What `train`, `compare` or a `study` has no use for."""
+    if settings.data_folder is None and job != "compare":
+        return set()  # The demo script gives one set of flags to a training and to studies.
     ignored = {
         "train": {*StudySettings.model_fields, *_OF_JOBS},
         "compare": {*StudySettings.model_fields, "output_folder"},

@@ -6,9 +6,9 @@ A few validation speakers rank near-equal models at random, so the lowest EER al
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import NormalDist
 
 import numpy as np
-from scipy.special import stdtrit
 
 from samevoice.scoring import Roc, Speakers
 from samevoice.scoring.bootstrap import eer_replicates
@@ -31,14 +31,13 @@ class Validation:
         return Roc.of(self.scores, self.is_target)
 
     def clearly_beats(self, other: "Validation", best_of: int = 1) -> bool:
-        """A one-sided paired t test of the EERs, with Bonferroni's correction for `best_of`.
+        """A one-sided paired z test of the EERs, with Bonferroni's correction for `best_of`.
 
         The standard error comes from resampling the speakers, the same ones for both models.
+        With few speakers that overstates it, so a t quantile on top would miss spoilt models.
         """
-        count = self.speakers.count
         gains = other._resampled_eers() - self._resampled_eers()
-        standard_error = np.nanstd(gains) * np.sqrt(count / (count - 1))
-        least_gain = standard_error * stdtrit(count - 1, 1 - FALSE_SWITCH_RATE / best_of)
+        least_gain = np.nanstd(gains) * NormalDist().inv_cdf(1 - FALSE_SWITCH_RATE / best_of)
         return bool(other.roc.eer - self.roc.eer > least_gain)
 
     def _resampled_eers(self) -> np.ndarray:
