@@ -63,7 +63,7 @@ def test_a_long_pause_is_cut_and_a_short_one_changes_no_sample(level):
     assert np.array_equal(take_conditioned(short, whole=False), short)
     long = np.concatenate([hiss(3, level), VOICE, hiss(20, level), OTHER, hiss(2.5, level)])
     kept = take_conditioned(long, whole=False)
-    assert 5.5 < len(kept) / RATE < 6.6
+    assert 5.3 < len(kept) / RATE < 6.6
     assert VOICE.tobytes() in kept.tobytes()
     assert OTHER.tobytes() in kept.tobytes()
     assert np.array_equal(take_conditioned(long, whole=True), long)
@@ -191,3 +191,9 @@ def test_conditions_are_measured_alike_from_packed_audio_and_from_files(run):
     packed = conditions_of(clips, run / "packed")
     assert packed == pytest.approx(conditions_of(clips, None), abs=0.04)
     assert packed["speech_seconds"] == pytest.approx(clips["duration"].median() / 2, abs=0.04)
+
+
+def test_a_clip_keeps_its_own_quiet_edge_when_other_sound_follows():
+    clip = np.concatenate([VOICE, hiss(0.6, level=5)])
+    kept = take_conditioned(np.concatenate([clip, hiss(5, level=80)]), whole=False)
+    assert len(kept) == pytest.approx(len(clip), abs=2 * speech.FRAME)

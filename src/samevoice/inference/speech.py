@@ -13,7 +13,8 @@ from samevoice.audio import SAMPLE_RATE, Signal, peak_of
 GRAPH = "silero_vad/data/silero_vad_16k_sequence.onnx"
 # The detector takes frames of 32 ms, each with the end of the one before. The rest count frames.
 FRAME, CONTEXT = 512, 64
-LONG_PAUSE, CLOSE, MARGIN = 62, 31, 8
+LONG_PAUSE, CLOSE = 62, 31
+LEAST_MARGIN, MOST_MARGIN = 6, 24
 SHORTEST_SPEECH, PROBE = 8, 8
 BLOCK = 512
 # Speech is a stretch that stays above the first probability and reaches the second.
@@ -31,14 +32,30 @@ def without_long_pauses(signal: Signal) -> Signal:
     kept = np.full(len(frames), is_speech.any())
     for start, stop in _runs(~is_speech):
         if stop - start >= LONG_PAUSE:
-            first = start + MARGIN if start > 0 else start
-            last = stop - MARGIN if stop < len(frames) else stop
+            pause = frames[start:stop]
+            first = start + _margin(pause) if start > 0 else start
+            last = stop - _margin(pause[::-1]) if stop < len(frames) else stop
             kept[first:last] = False
     return signal[kept.repeat(FRAME)[: len(signal)]]
 
 
 def speech_seconds(signal: Signal) -> float:
     return min(int(_is_speech(_frames(signal)).sum()) * FRAME, len(signal)) / SAMPLE_RATE
+
+
+def _margin(pause: Signal) -> int:
+    """How much to keep of a pause's start: up to where it sounds as it does further in.
+
+    Encoders are trained on clips with their quiet edges, and miss them if they are cut.
+    """
+    near = pause[: 4 * LONG_PAUSE]
+    level_and_brightness = np.stack([near.std(axis=1), np.diff(near).std(axis=1)], axis=1)
+    further_in = level_and_brightness[MOST_MARGIN:-MOST_MARGIN]
+    low, high = np.quantile(further_in, [0.05, 0.95], axis=0)
+    edge = level_and_brightness[LEAST_MARGIN:MOST_MARGIN]
+    is_alike = ((edge >= 0.9 * low) & (edge <= 1.1 * high)).all(axis=1)
+    # The frame before the first alike one may hold some of both sounds.
+    return LEAST_MARGIN + int(is_alike.argmax()) - 1 if is_alike.any() else MOST_MARGIN
 
 
 def _frames(signal: Signal) -> Signal:
