@@ -10,9 +10,10 @@ from scipy.stats import kstest
 from samevoice.crosslingual.bilingual import evaluate_pair
 from samevoice.crosslingual.compensation import compensate_pair
 from samevoice.crosslingual.distances import rank_correlation
-from samevoice.crosslingual.same_speakers import Bilinguals
+from samevoice.crosslingual.same_speakers import Bilinguals, cross_language_trials
 from samevoice.crosslingual.shift import measure_shift
 from samevoice.embeddings import Embeddings, unit, write_embeddings
+from samevoice.report import findings, study_tables
 from samevoice.scoring import ladder
 from samevoice.scoring.projection import read_directions
 from samevoice.settings import StudySettings
@@ -82,6 +83,58 @@ def test_the_loss_across_languages_is_found_only_where_it_is():
     assert low < 0 < high
 
 
+def test_a_to_b_is_b_to_a_whichever_is_the_pivot():
+    clips, (vectors,) = balanced(planted(np.random.default_rng(0), 12, noise=1.5, shift=0.5))
+    entry = evaluate_pair(clips, [vectors])
+    assert all(entry[key][0][1] == entry[key][1][0] for key in ("eer", "auc", "eer_interval"))
+    swapped = np.roll(np.arange(len(clips)), len(clips) // 2)
+    assert evaluate_pair(clips[swapped], [vectors[swapped]])["eer"][0][1] == entry["eer"][0][1]
+
+
+def test_bilinguals_of_unknown_gender_are_tested_and_are_no_gender():
+    clips, _ = balanced(planted(np.random.default_rng(0), 12))
+    numbers = clips["spk_id"].str.tail(2).cast(int).to_numpy()
+    genders = np.array(["female", "male", ""])[numbers % 3]
+    trials = cross_language_trials(
+        clips.with_columns(gender=pl.Series(genders).replace("", None)), 0
+    )
+    assert set(numbers[trials.enrol[trials.is_target]]) == set(range(12))
+    others = trials.where(~trials.is_target)
+    met = set(zip(genders[others.enrol], genders[others.test], strict=True))
+    assert ("female", "male") not in met
+    assert {("", "female"), ("", "male")} <= met
+
+
+def test_min_dcf_follows_p_target():
+    clips, (vectors,) = balanced(planted(np.random.default_rng(0), 6, (4, 4), noise=1.5))
+    trials = cross_language_trials(clips, 0)
+    scores = cosines(vectors[trials.enrol], vectors[trials.test])
+    accepted = scores >= scores[:, None]
+    miss, false_alarm = ~accepted[:, trials.is_target], accepted[:, ~trials.is_target]
+    expected = (miss.mean(axis=1) + false_alarm.mean(axis=1)).min()
+    found = evaluate_pair(clips, [vectors], p_target=0.5)["kinds"]["all"]["min_dcf"]
+    assert found == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(("speakers", "shift"), [(5, 2.0), (18, 0.0), (18, 2.0)])
+def test_findings_claim_no_more_than_the_speakers_show(speakers, shift):
+    embeddings = planted(np.random.default_rng(1), speakers, (4, 4), noise=1.2, shift=shift)
+    few = StudySettings(min_bilingual_speakers=4)
+    clips = Bilinguals.find(embeddings.clips, "es", few).balanced("ca", 20, 0)
+    models = [embeddings.vectors[find_rows(clips["ID"], embeddings.ids, "")]]
+    entry = evaluate_pair(clips, models) | {"compensation": compensate_pair(clips, models)}
+    moved = shift_of(embeddings) | entry["degradation"] | {"distance": None}
+    said = " ".join(findings.about_pair("es", "ca", entry, moved))
+    is_few, is_removed = speakers == 5, speakers > 5 and shift > 0
+    assert moved["p_value"] >= 2.0 ** (1 - speakers)
+    assert " points (" in said
+    assert ("too few to tell" in said) == is_few
+    assert ("significant" in said) != is_few
+    assert ("too few to tell" in study_tables.latex(study_tables.shifts({"ca": moved}))) == is_few
+    assert ("with projection" in said) == is_removed
+    assert ("+ language projection" in study_tables.compensation(entry)[0]) == is_removed
+
+
 def test_compensation_removes_at_least_half_of_a_planted_gap():
     steps = compensate_pair(*balanced(planted(np.random.default_rng(0), 60, noise=1.2, shift=2.0)))
     floor = compensate_pair(*balanced(planted(np.random.default_rng(0), 60, noise=1.2)))["cosine"]
@@ -115,6 +168,7 @@ def test_a_model_is_analysed_from_its_audio(run, corpus, tmp_path):
     samevoice("shift", **options, model=run, precision="fp32", out=tmp_path / "b")
     one, other = (read_json(tmp_path / name / "shift.json")["cc"]["magnitude"] for name in "ab")
     assert one == pytest.approx(other, rel=1e-3)
+    assert "The model was trained on" in (tmp_path / "b" / "shift.html").read_text()
 
 
 def test_compensation_is_fitted_on_other_speakers(monkeypatch):
@@ -149,7 +203,7 @@ def test_the_commands_on_ready_made_embeddings(tmp_path):
     assert list(bilingual) == list(shift) == ["../ca"]
     assert read_json(out / "left_out.json")["gl"].startswith("3 speakers recorded in both")
     assert (shift["../ca"]["speakers"], shift["../ca"]["distance"]) == (12, 0.25)
-    assert "points to the language" in (out / "shift.html").read_text()
+    assert "between the two sets of recordings" in (out / "shift.html").read_text()
     assert abs(read_directions(out / "projection.npz")[0][0, 0]) > 0.7
     (listed,) = (out / "lists").iterdir()
     trials = [t for t in read_words(listed) if "/es/" in t[1] and "/ca/" in t[2]]
@@ -157,6 +211,15 @@ def test_the_commands_on_ready_made_embeddings(tmp_path):
     assert bilingual["../ca"]["auc"][0][1] == pytest.approx(expected, abs=1e-4)
     assert "No pair" in refusal("shift", **options, min_bilingual_speakers=50)
     assert "pivot language 'fr'" in refusal("shift", **options | {"pivot": "fr"})
+    assert "--dry_run" in refusal("shift", "--dry_run", **options)
+    assert "--precision is for" in refusal("shift", **options, precision="fp32")
+
+    clips.filter(pl.col("spk_id") != "s000").write_csv(manifest)
+    samevoice("shift", **options)
+    assert not (out / "bilingual.html").exists()
+    assert read_json(out / "earlier" / "1" / "bilingual.json") == bilingual
+    write_embeddings(npz, Embeddings(clips.select("ID"), -np.vstack([many.vectors, few.vectors])))
+    assert "another system" in refusal("bilingual", **options, p_target=0.05)
 
 
 def test_a_handful_of_pairs_gives_no_correlation():

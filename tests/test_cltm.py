@@ -6,6 +6,7 @@ from samevoice.crosslingual.cltm import Gains, side_by_side, transfer_matrix
 from samevoice.crosslingual.diagnostics import diagnostics
 from samevoice.crosslingual.families import families_of
 from samevoice.crosslingual.learning_curve import choose_interval
+from samevoice.report.study import StudyResults, publish
 from tests.helpers import read_json, refusal, samevoice
 
 PLANTED = np.array([[1, 0.8, -0.5], [0.2, 1, 0.0], [1.3, -1.0, 1]])
@@ -106,6 +107,27 @@ def test_one_sampling_gives_a_matrix_without_intervals(tmp_path):
     result = read_json(tmp_path / "cltm.json")
     assert result["unreliable_rows"] == result["languages"]
     assert result["lower"][0] == [None] * 3
+    for name in ("cltm.html", "cltm.tex"):
+        assert "one sampling is too few to tell" in (tmp_path / name).read_text()
+
+    grown = simulated_runs(np.random.default_rng(0), samplings=2)
+    grown.write_csv(tmp_path / "other.csv")
+    assert "another system" in refusal("cltm", runs=tmp_path / "other.csv", out=tmp_path)
+    grown.write_csv(tmp_path / "runs.csv")
+    options = {"runs": tmp_path / "runs.csv", "out": tmp_path}
+    assert "names xx" in refusal("cltm", **options, families="xx=Romance")
+    assert "each language once" in refusal("cltm", **options, families="es=")
+    assert "--dry_run" in refusal("cltm", "--dry_run", **options)
+    samevoice("cltm", **options)
+    assert read_json(tmp_path / "cltm.json")["samplings"] == 2
+    assert read_json(tmp_path / "earlier" / "1" / "cltm.json") == result
+
+
+def test_latex_says_that_data_is_synthetic(tmp_path):
+    (matrix,) = simulated_matrices(1)
+    publish(StudyResults("demo", is_synthetic=True, cltm=matrix), tmp_path, "cltm")
+    table = (tmp_path / "cltm.tex").read_text()
+    assert table.index("Synthetic data") < table.index(r"\end{tabular}")
 
 
 def test_the_steepest_doubling_is_chosen_and_a_flat_curve_has_none():

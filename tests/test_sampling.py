@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from samevoice.config import load_config
 from samevoice.crosslingual.design import Design
+from samevoice.crosslingual.sampling import DrawRules
 from samevoice.errors import UserError
 from samevoice.manifest import as_manifest
 
@@ -68,6 +69,63 @@ def test_lists_balance_gender_and_differ_between_samplings():
     for each in design.lists.values():
         assert sorted(each[:8]["gender"].unique()) == ["female", "male"]
     assert design.overlap("a") < 0.5
+
+
+def with_genders(female, male, unknown, clips=4):
+    genders = ["female"] * female + ["male"] * male + [None] * unknown
+    rows = [
+        (f"{language}{speaker}-{clip}", f"{language}{speaker}", language, gender)
+        for language in "abc"
+        for speaker, gender in enumerate(genders)
+        for clip in range(clips)
+    ]
+    table = pl.DataFrame(rows, ["ID", "spk_id", "language", "gender"], orient="row")
+    return as_manifest(table, "test")
+
+
+def genders_in(clips):
+    return np.array([(clips["gender"].fill_null("") == g).sum() for g in ("female", "male", "")])
+
+
+@settings(max_examples=15)
+@given(st.integers(1, 30), st.integers(1, 30), st.integers(44, 60))
+def test_d_and_d_prime_are_alike_and_balanced_where_gender_is_known(female, male, unknown):
+    design = Design.draw(with_genders(female, male, unknown), study(n_clips=40), with_curves=False)
+    for listed in design.lists.values():
+        first, second = genders_in(listed[:40]) // 4, genders_in(listed[40:]) // 4
+        assert np.abs(first - second).max() <= 1
+        assert first[0] + second[0] == first[1] + second[1]
+
+
+def test_test_speakers_are_of_known_gender_where_there_are_enough():
+    untrainable = with_genders(0, 0, 40, clips=3).with_columns(pl.col("ID", "spk_id") + "-few")
+    clips = pl.concat([with_genders(36, 36, 0), untrainable])
+    test = Design.draw(clips, study(), with_curves=False).population.pools["a"].test
+    assert (genders_in(test) // 3).tolist() == [12, 12, 0]
+
+
+def test_an_earlier_study_keeps_its_lists():
+    rules = DrawRules(evens_genders=False)
+    design = Design.draw(with_genders(3, 5, 12), study(n_clips=12), False, rules)
+    # As commit fd08711 draws it.
+    assert design.lists[0, "a"]["spk_id"][::4].to_list() == ["a5", "a6", "a10", "a19", "a13", "a8"]
+
+
+def test_barred_speakers_move_nothing_else():
+    clips = population(0, speakers=400)
+    before = Design.draw(clips, study(), with_curves=False)
+    pool = before.population.pools["a"]
+    unlisted = set(pool.trainable["spk_id"]) - set(before.lists[0, "a"]["spk_id"])
+    leaky = frozenset(unlisted & set(before.lists[1, "a"]["spk_id"]))
+    after = Design.draw(clips, study(), False, DrawRules(never_trained=leaky))
+    assert leaky
+    assert not leaky & set(after.clips()["spk_id"])
+    assert after.lists[0, "a"].equals(before.lists[0, "a"])
+    assert all(after.test_sets[key].equals(each) for key, each in before.test_sets.items())
+
+    heard = frozenset(each["spk_id"][0] for each in before.test_sets.values())
+    after = Design.draw(clips, study(), False, DrawRules(never_tested=heard))
+    assert not heard & set(pl.concat(after.test_sets.values())["spk_id"])
 
 
 def test_row_order_more_samplings_and_another_language_move_no_list():

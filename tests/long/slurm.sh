@@ -43,6 +43,7 @@ timeout 30 sh -c 'until sinfo -h -o %t 2>/dev/null | grep -qx idle; do sleep 1; 
 
 export OMP_NUM_THREADS=1
 study=(samevoice cltm study_demo --languages aa,bb --samplings 3 --n_clips 32 --number_of_epochs 4
+  --precision fp32
   --synthetic_corpus '{speakers: 24, bilinguals: 0}')
 on_slurm=(--output_folder "$scratch/slurm" --launcher slurm --workers 2 --slurm '{cpus_per_task: 1, time: 10}')
 

@@ -15,7 +15,8 @@ from samevoice.cli.arguments import (
 from samevoice.errors import UserError
 from samevoice.workflows import ANALYSES
 
-ANALYSIS_KEYS = ("pivot", "min_bilingual_speakers", "min_bilingual_clips", "language_distances")
+ANALYSIS_KEYS = ("pivot", "min_bilingual_speakers", "min_bilingual_clips")
+OWN_KEYS = {"bilingual": "p_target", "shift": "language_distances"}
 HARDWARE_KEYS = ("device", "precision")
 
 
@@ -30,22 +31,20 @@ def add_commands(commands: Commands) -> None:
         if command is cltm:
             other = parser.add_argument_group("without YAML, on results from anywhere")
             other.add_argument("--runs", type=path, metavar="runs.csv")
-            other.add_argument(
-                "--families", type=names, default=[], help="as in xx=Romance,yy=Basque"
-            )
+            other.add_argument("--families", type=names, help="as in xx=Romance,yy=Basque")
             other.add_argument("--out", type=path, metavar="DIR")
         elif command in (bilingual, shift):
-            _add_single_model(parser)
+            _add_single_model(parser, OWN_KEYS[command.__name__])
 
 
-def _add_single_model(parser: ArgumentParser) -> None:
+def _add_single_model(parser: ArgumentParser, own_key: str) -> None:
     other = parser.add_argument_group("without YAML, on any model")
     other.add_argument("--manifest", type=path, metavar="M.csv", help="with spk_id and language")
     source = other.add_mutually_exclusive_group()
     source.add_argument("--model", help=MODEL_HELP)
     source.add_argument("--embeddings", type=path, metavar="E.npz")
     other.add_argument("--out", type=path, metavar="DIR")
-    for key in (*ANALYSIS_KEYS, *HARDWARE_KEYS):
+    for key in (*ANALYSIS_KEYS, own_key, *HARDWARE_KEYS):
         other.add_argument(f"--{key}", help="as the YAML key")
 
 
@@ -63,13 +62,12 @@ def cltm(args: Namespace) -> None:
     """Compute the Cross-Lingual Transfer Matrix."""
     if args.yaml:
         return _run_study(args, ("cltm",))
-    if not (args.runs and args.out) or not all("=" in pair for pair in args.families):
-        raise UserError(
-            "Give a study's YAML, or --runs runs.csv --out DIR [--families xx=Romance]."
-        )
+    _refuse_dry_run(args)
+    if not (args.runs and args.out):
+        raise UserError("Give a study's YAML, or --runs runs.csv --out DIR.")
     from samevoice.workflows.analyses import cltm_from_runs
 
-    return cltm_from_runs(args.runs, args.out, dict(pair.split("=", 1) for pair in args.families))
+    return cltm_from_runs(args.runs, args.out, _families(args.families or []))
 
 
 def bilingual(args: Namespace) -> None:
@@ -83,13 +81,28 @@ def shift(args: Namespace) -> None:
 
 
 def _given(args: Namespace, keys: tuple[str, ...]) -> dict[str, Any]:
-    return {key: value for key in keys if (value := getattr(args, key, None))}
+    return {key: value for key in keys if (value := getattr(args, key, None)) is not None}
+
+
+def _families(pairs: list[str]) -> dict[str, str]:
+    families: dict[str, str] = {}
+    for pair in pairs:
+        language, _, family = (part.strip() for part in pair.partition("="))
+        if not family or language in families:
+            raise UserError(f"--families takes each language once, as in xx=Romance, not '{pair}'.")
+        families[language] = family
+    return families
+
+
+def _refuse_dry_run(args: Namespace) -> None:
+    if args.dry_run:
+        raise UserError("--dry_run counts the cells of a study's YAML. Without one, leave it out.")
 
 
 def _run_study(args: Namespace, analyses: tuple[str, ...]) -> None:
     for key in _given(args, ("runs", "families", "manifest", "model", "embeddings", "out")):
         raise UserError(f"--{key} is for use without YAML. A study writes to --output_folder.")
-    also_keys = _given(args, ANALYSIS_KEYS + HARDWARE_KEYS)
+    also_keys = _given(args, (*ANALYSIS_KEYS, *OWN_KEYS.values(), *HARDWARE_KEYS))
     args.overrides += (f"--{key}={value}" for key, value in also_keys.items())
     config = config_of(args)
     from samevoice.workflows.study import study
@@ -100,18 +113,25 @@ def _run_study(args: Namespace, analyses: tuple[str, ...]) -> None:
 def _run_either(args: Namespace, analysis: str) -> None:
     if args.yaml:
         return _run_study(args, (analysis,))
+    _refuse_dry_run(args)
     if not (args.manifest and args.pivot and args.out and (args.model or args.embeddings)):
         raise UserError(
             "Give a study's YAML, or --manifest, --pivot, --out, and --model or --embeddings."
         )
-    from samevoice.settings import StudySettings, checked
+    for key in _given(args, HARDWARE_KEYS) if args.embeddings else ():
+        raise UserError(f"--{key} is for use with --model. With --embeddings no model is run.")
+    from samevoice.settings import ScoringSettings, StudySettings, checked
     from samevoice.workflows.analyses import SingleModelAnalysis
 
-    settings = checked(StudySettings, _given(args, ANALYSIS_KEYS), lambda key: f"--{key}")
-    work = SingleModelAnalysis(analysis, args.manifest, settings, args.out)
+    given = _given(args, (*ANALYSIS_KEYS, OWN_KEYS[analysis]))
+    settings = checked(StudySettings, given, "--{}".format)
+    p_target = checked(ScoringSettings, given, "--{}".format).p_target
+    work = SingleModelAnalysis(analysis, args.manifest, settings, args.out, p_target)
     if args.embeddings:
         return work.of_embeddings(args.embeddings)
+    from samevoice.corpora.heard import heard_by
     from samevoice.workflows.embed import load_embedder
 
-    embedder = load_embedder(args.model, **_given(args, HARDWARE_KEYS))
-    return work.of_model(embedder.embed_files, title=args.model)
+    model = load_embedder(args.model, **_given(args, HARDWARE_KEYS))
+    weights, heard = model.encoder.fingerprint(), heard_by(args.model).hashes
+    return work.of_model(model.embed_files, args.model, weights, heard)

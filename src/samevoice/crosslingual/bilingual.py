@@ -16,8 +16,6 @@ from samevoice.scoring.bootstrap import eer_replicates, interval
 from samevoice.scoring.cosine import cosine_scores
 from samevoice.trials import Labels, Scores, Trials
 
-P_TARGET = 0.01
-
 
 @dataclass(frozen=True)
 class Figures:
@@ -30,14 +28,19 @@ class Figures:
 
     @classmethod
     def of(
-        cls, models: list[Scores], trials: Trials, speakers: Speakers, chosen: Labels
+        cls,
+        models: list[Scores],
+        trials: Trials,
+        speakers: Speakers,
+        chosen: Labels,
+        p_target: float,
     ) -> "Figures":
         """Each model is measured apart, and the figures are averaged."""
         is_target, sides, each = trials.is_target[chosen], speakers.where(chosen), []
         for scores in models:
             roc = Roc.of(scores[chosen], is_target)
             replicates = eer_replicates(scores[chosen], is_target, sides, roc)
-            each.append(cls(roc.eer, roc.auc, roc.min_dcf(P_TARGET), replicates))
+            each.append(cls(roc.eer, roc.auc, roc.min_dcf(p_target), replicates))
         return cls.mean(each)
 
     @classmethod
@@ -59,19 +62,23 @@ class Figures:
 
 
 def evaluate_pair(
-    balanced: pl.DataFrame, models: Iterable[Vectors], seed: int = 0
+    balanced: pl.DataFrame, models: Iterable[Vectors], seed: int = 0, p_target: float = 0.01
 ) -> dict[str, Any]:
     """One language's entry in `bilingual.json`. Each model has a vector for each clip."""
     trials = cross_language_trials(balanced, seed)
     scores = [cosine_scores(vectors, trials) for vectors in models]
     speakers, (enrol, test) = Speakers.of(trials, balanced["spk_id"]), sides_of(trials)
-    table = [
-        [Figures.of(scores, trials, speakers, (enrol == i) & (test == j)) for j in (0, 1)]
-        for i in (0, 1)
-    ]
-    same, cross = Figures.mean([table[0][0], table[1][1]]), Figures.mean([table[0][1], table[1][0]])
+
+    def figures(chosen: Labels) -> Figures:
+        return Figures.of(scores, trials, speakers, chosen, p_target)
+
+    in_pivot, in_other = (figures((enrol == side) & (test == side)) for side in (0, 1))
+    same, cross = Figures.mean([in_pivot, in_other]), figures(enrol != test)
+    table = [[in_pivot, cross], [cross, in_other]]
     return {
         "speakers": speakers.count,
+        "unknown_gender": balanced.unique("spk_id")["gender"].null_count(),
+        "p_target": p_target,
         "clips_per_language": len(balanced) // 2,
         "models": len(scores),
         **{
@@ -86,10 +93,7 @@ def evaluate_pair(
             "auc_change": cross.auc - same.auc,
         },
         "mean_scores": _mean_scores(np.mean(scores, axis=0, dtype=float), trials),
-        "kinds": {
-            kind: Figures.of(scores, trials, speakers, chosen).summary()
-            for kind, chosen in kinds_of(trials).items()
-        },
+        "kinds": {kind: figures(chosen).summary() for kind, chosen in kinds_of(trials).items()},
     }
 
 

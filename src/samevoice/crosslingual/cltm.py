@@ -117,7 +117,9 @@ def transfer_matrix(
     }
 
 
-def side_by_side(standard: Gains, bilingual: Gains) -> dict[str, Any]:
+def side_by_side(
+    standard: Gains, bilingual: Gains, known_families: Mapping[str, str] | None = None
+) -> dict[str, Any]:
     """Two matrices from the same models, and the change in each diagnostic from the first."""
 
     def change(samplings: NDArray) -> NDArray:
@@ -128,8 +130,8 @@ def side_by_side(standard: Gains, bilingual: Gains) -> dict[str, Any]:
         bounds *= np.nan
     changes = zip(SMOOTH_DIAGNOSTICS, change(np.arange(len(standard.gains))), bounds.T, strict=True)
     return {
-        "standard": transfer_matrix(standard),
-        "bilingual": transfer_matrix(bilingual),
+        "standard": transfer_matrix(standard, known_families),
+        "bilingual": transfer_matrix(bilingual, known_families),
         "change": {
             name: {"value": plain(value), "interval": plain_interval(ends)}
             for name, value, ends in changes

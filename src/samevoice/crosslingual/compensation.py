@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -19,20 +20,32 @@ MOST_FOLDS = 5
 
 
 def compensate_pair(
-    balanced: pl.DataFrame, models: Iterable[Vectors], seed: int = 0
+    balanced: pl.DataFrame, models: Iterable[Vectors], seed: int = 0, p_target: float = 0.01
 ) -> dict[str, Any]:
-    """Step -> kind of trial -> its figures, and the change in EER from plain cosine."""
+    """Step -> kind of trial -> its figures, and the change in EER from plain cosine.
+
+    `changes_scores` is false for a step that left every score as it found it.
+    """
     folds = _Folds.of(balanced, seed)
     ladders = [folds.cross_fit(Embeddings(balanced, vectors)) for vectors in models]
     speakers = Speakers.of(folds.trials, balanced["spk_id"])
-    results: dict[str, Any] = {step: {} for step in ladders[0]}
+    scores = {step: [ladder[step] for ladder in ladders] for step in ladders[0]}
+    changes_scores = {
+        step: not np.allclose(scores[before], scores[step], rtol=0, atol=1e-6)
+        for before, step in pairwise(scores)
+    }
+    results: dict[str, Any] = {step: {} for step in scores}
     for kind, chosen in kinds_of(folds.trials).items():
         steps = {
-            step: Figures.of([ladder[step] for ladder in ladders], folds.trials, speakers, chosen)
-            for step in results
+            step: Figures.of(models_scores, folds.trials, speakers, chosen, p_target)
+            for step, models_scores in scores.items()
         }
         for step, figures in steps.items():
-            results[step][kind] = figures.summary() | figures.change_from(steps["cosine"])
+            results[step][kind] = {
+                **figures.summary(),
+                **figures.change_from(steps["cosine"]),
+                "changes_scores": changes_scores.get(step, False),
+            }
     return results
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from samevoice.crosslingual.sampling import Population
+from samevoice.crosslingual.sampling import DrawRules, Population
 from samevoice.errors import UserError
 from samevoice.settings import Settings
 
@@ -54,11 +54,19 @@ class Design:
     test_sets: dict[EvalSet, pl.DataFrame]
     lists: dict[tuple[int, str], pl.DataFrame]
     curve_sizes: list[int]
+    rules: DrawRules
 
     @classmethod
-    def draw(cls, clips: pl.DataFrame, settings: Settings, with_curves: bool) -> "Design":
+    def draw(
+        cls,
+        clips: pl.DataFrame,
+        settings: Settings,
+        with_curves: bool,
+        rules: DrawRules | None = None,
+    ) -> "Design":
+        rules = rules or DrawRules()
         largest = max([2 * settings.n_clips, *settings.interval_sizes * with_curves])
-        population = Population.of(clips, settings, largest)
+        population = Population.of(clips, settings, largest, rules)
         test_sets = {EvalSet(name): pool.test for name, pool in population.pools.items()}
         bilinguals = population.bilinguals
         for pair in bilinguals.clips:
@@ -73,7 +81,7 @@ class Design:
             size = max([2 * settings.n_clips, *on_curve])
             pool = population.pools[language]
             lists[sampling, language] = pool.training_list(settings, sampling, size)
-        return cls(settings, population, test_sets, lists, sizes)
+        return cls(settings, population, test_sets, lists, sizes, rules)
 
     @property
     def pivot(self) -> str:

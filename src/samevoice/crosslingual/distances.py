@@ -1,19 +1,20 @@
 """Set each pair's shift beside its loss in verification and its linguistic distance."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from samevoice.errors import UserError, some_of
 from samevoice.tables import parse_numbers, read_table, refuse_empty, refuse_rows
 
 # Below this, a rank correlation's 95% interval spans most of -1 to 1 whatever it comes to.
 FEWEST_PAIRS_TO_CORRELATE = 10
 
 
-def read_distances(name: str | None) -> dict[str, float]:
+def read_distances(name: str | None, languages: Collection[str]) -> dict[str, float]:
     """A table of `language` and its `distance` from the pivot, on any scale."""
     if name is None:
         return {}
@@ -22,6 +23,8 @@ def read_distances(name: str | None) -> dict[str, float]:
     refuse_empty(path, table, "language", "distance")
     is_repeat = ~pl.col("language").is_first_distinct()
     refuse_rows(path, table, is_repeat, "a second row for", "language")
+    if not set(languages) & set(table["language"]):
+        raise UserError(f"{path} has no distance for any of {some_of(languages, 20)}.")
     return dict(table.select("language", "distance").iter_rows())
 
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
+from samevoice.errors import UserError, some_of
+
 _MEMBERS = {
     "Romance": "an ast ca es fr gl it oc pt rm ro sc",
     "Germanic": "af da de en fy is nb nl nn no sv yi",
@@ -22,6 +24,13 @@ _MEMBERS = {
     "Kra-Dai": "lo th",
 }
 _FAMILIES = {code: family for family, codes in _MEMBERS.items() for code in codes.split()}
+
+
+def check_families(given: Mapping[str, str], languages: Sequence[str], place: str) -> None:
+    if strangers := [code for code in given if code not in languages]:
+        raise UserError(
+            f"{place} names {some_of(strangers)}, but the languages are {some_of(languages, 20)}."
+        )
 
 
 def families_of(languages: Sequence[str], given: Mapping[str, str]) -> list[str | None]:

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from samevoice.draws import draw_trials, first_of_each_speaker, shuffled
+from samevoice.embeddings import numbered
 from samevoice.errors import UserError, some_of
 from samevoice.settings import StudySettings
 from samevoice.trials import Trials
@@ -61,12 +62,30 @@ class Bilinguals:
 
 
 def cross_language_trials(balanced: pl.DataFrame, seed: int) -> Trials:
-    """One pattern of trials, repeated for each enrolment and test language, so all four compare."""
+    """One pattern of pairs: within each language, and across with either clip in the pivot.
+
+    Cosine cannot tell which side enrols, so a trial across languages is listed once, pivot first.
+    """
     half = len(balanced) // 2
-    pattern = draw_trials(balanced[:half], seed)
-    enrol = np.concatenate([pattern.enrol + half * side for side in (0, 0, 1, 1)])
-    test = np.concatenate([pattern.test + half * side for side in (0, 1, 0, 1)])
-    return Trials(balanced["ID"], enrol, test, np.tile(pattern.is_target, 4))
+    one, other = _pairs_of_everyone(balanced[:half], seed)
+    enrol = np.concatenate([one, one, other, one + half])
+    test = np.concatenate([other, other + half, one + half, other + half])
+    speakers = numbered(balanced["spk_id"])
+    return Trials(balanced["ID"], enrol, test, speakers[enrol] == speakers[test])
+
+
+def _pairs_of_everyone(clips: pl.DataFrame, seed: int) -> np.ndarray:
+    """Distinct pairs of rows, as (2, pairs).
+
+    Bilinguals are too scarce to do without those of unknown gender. They meet impostors of any
+    gender, within and across languages alike.
+    """
+    matched = draw_trials(clips, seed)
+    blind = draw_trials(clips.with_columns(gender=pl.lit(None, pl.String)), seed)
+    speakers = numbered(clips["spk_id"])
+    others = blind.where(~np.isin(speakers[blind.enrol], speakers[matched.enrol]))
+    pairs = np.hstack([[trials.enrol, trials.test] for trials in (matched, others)])
+    return np.unique(np.sort(pairs, axis=0), axis=1)
 
 
 def sides_of(trials: Trials) -> tuple[np.ndarray, np.ndarray]:

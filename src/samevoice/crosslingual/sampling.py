@@ -10,12 +10,29 @@ from dataclasses import dataclass
 import polars as pl
 
 from samevoice.crosslingual.same_speakers import Bilinguals
-from samevoice.draws import alternating_genders, first_of_each_speaker, shuffled
+from samevoice.draws import (
+    ENOUGH_OF_KNOWN_GENDER,
+    alternating_genders,
+    first_of_each_speaker,
+    shuffled,
+)
 from samevoice.errors import UserError
 from samevoice.report.text import markdown_table
 from samevoice.settings import Settings
 
 FEWEST_TEST_SPEAKERS = 4
+
+
+@dataclass(frozen=True)
+class DrawRules:
+    """What a draw must respect beside the settings.
+
+    Without `evens_genders`, genders only alternate until one runs out, and the unknown come last.
+    """
+
+    evens_genders: bool = True
+    never_tested: frozenset[str] = frozenset()
+    never_trained: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -25,15 +42,33 @@ class Pool:
     test: pl.DataFrame
     trainable: pl.DataFrame
     clips: pl.DataFrame
+    evens_genders: bool
 
     def training_list(self, settings: Settings, sampling: int, size: int) -> pl.DataFrame:
         """Speaker by speaker, so that D is the first N clips, D' the next N, and sizes nest."""
         order = alternating_genders(shuffled(self.trainable, "spk_id", settings.seed, sampling))
+        if self.evens_genders:
+            in_both_halves = 2 * settings.n_clips // settings.clips_per_speaker
+            order = _with_alike_halves(_surplus_last(order), in_both_halves)
         count = -(-size // settings.clips_per_speaker)
         speakers = order.head(count).select("spk_id").with_row_index("_turn")
         theirs = shuffled(self.clips.join(speakers, "spk_id"), "ID", settings.seed, sampling)
         chosen = first_of_each_speaker(theirs, settings.clips_per_speaker)
         return chosen.sort("_turn", maintain_order=True).drop("_turn").head(size)
+
+
+def _surplus_last(alternating: pl.DataFrame) -> pl.DataFrame:
+    """Once one gender runs out, speakers who state none upset the balance less than the other."""
+    gender = pl.col("gender")
+    pairs = pl.min_horizontal((gender == "female").sum(), (gender == "male").sum())
+    is_surplus = gender.is_not_null() & (pl.int_range(pl.len()).over("gender") >= pairs)
+    return alternating.sort(is_surplus, maintain_order=True)
+
+
+def _with_alike_halves(speakers: pl.DataFrame, count: int) -> pl.DataFrame:
+    """Spread each gender, and the unknown, evenly over the first `count`, who make D and D'."""
+    place = ((pl.int_range(pl.len()) + 0.5) / pl.len()).over("gender")
+    return pl.concat([speakers.head(count).sort(place, maintain_order=True), speakers.slice(count)])
 
 
 @dataclass(frozen=True)
@@ -44,21 +79,27 @@ class Population:
     bilinguals: Bilinguals
 
     @classmethod
-    def of(cls, clips: pl.DataFrame, settings: Settings, largest_list: int) -> "Population":
+    def of(
+        cls, clips: pl.DataFrame, settings: Settings, largest_list: int, rules: DrawRules
+    ) -> "Population":
         voices = clips.group_by("spk_id", "language").agg(pl.col("gender").first(), clips=pl.len())
         voices = voices.with_columns(is_multilingual=pl.len().over("spk_id") > 1)
         needed = -(-largest_list // settings.clips_per_speaker)
         pools = {
-            language: _pool(clips, voices, language, settings, needed)
+            language: _pool(clips, voices, language, settings, needed, rules)
             for language in settings.languages
         }
         if any(
             len(pool.trainable) < needed or pool.test["spk_id"].n_unique() < _fewest(settings)
             for pool in pools.values()
         ):
-            raise UserError(_shortage(voices, settings, largest_list))
+            raise UserError(_barred(rules) + _shortage(voices, settings, largest_list))
         pivot = settings.pivot or settings.languages[0]
-        return cls(pools, Bilinguals.find(clips, pivot, settings))
+        return cls(pools, Bilinguals.find(_without(clips, rules.never_tested), pivot, settings))
+
+
+def _without(table: pl.DataFrame, speakers: frozenset[str]) -> pl.DataFrame:
+    return table.filter(~pl.col("spk_id").is_in(list(speakers))) if speakers else table
 
 
 def _fewest(settings: Settings) -> int:
@@ -70,7 +111,12 @@ def _monolinguals(voices: pl.DataFrame, language: str) -> pl.DataFrame:
 
 
 def _pool(
-    clips: pl.DataFrame, voices: pl.DataFrame, language: str, settings: Settings, needed: int
+    clips: pl.DataFrame,
+    voices: pl.DataFrame,
+    language: str,
+    settings: Settings,
+    needed: int,
+    rules: DrawRules,
 ) -> Pool:
     speakers = shuffled(_monolinguals(voices, language), "spk_id", settings.split_seed, "test")
     can_train, count = pl.col("clips") >= settings.clips_per_speaker, pl.col("clips")
@@ -79,16 +125,33 @@ def _pool(
     # then only a third of them.
     spare = max(0, min(max(len(trainable) // 3, _fewest(settings)), len(trainable) - needed))
     full = count >= settings.test_clips_per_speaker
-    tiers = (
-        alternating_genders(speakers.filter(~can_train & full)),
-        alternating_genders(trainable.filter(count > 1)).head(spare),
-        alternating_genders(speakers.filter(~can_train & ~full & (count > 1))),
-    )
-    tested = pl.concat(tiers).head(settings.test_speakers)
+    testable = _without(speakers, rules.never_tested).filter(count > 1)
+
+    def test_speakers(candidates: pl.DataFrame) -> pl.DataFrame:
+        tiers = (
+            alternating_genders(candidates.filter(~can_train & full)),
+            alternating_genders(candidates.filter(can_train)).head(spare),
+            alternating_genders(candidates.filter(~can_train & ~full)),
+        )
+        return pl.concat(tiers).head(settings.test_speakers)
+
+    # Only a speaker of known gender can be given impostors of the same one.
+    tested = test_speakers(testable.drop_nulls("gender"))
+    if not rules.evens_genders or len(tested) < min(ENOUGH_OF_KNOWN_GENDER, settings.test_speakers):
+        tested = test_speakers(testable)
     theirs = shuffled(clips.join(tested, "spk_id", "semi"), "ID", settings.split_seed)
     test = first_of_each_speaker(theirs, settings.test_clips_per_speaker).sort("spk_id", "ID")
-    trainable = trainable.join(tested, "spk_id", "anti")
-    return Pool(test, trainable, clips.join(trainable, "spk_id", "semi"))
+    trainable = _without(trainable.join(tested, "spk_id", "anti"), rules.never_trained)
+    return Pool(test, trainable, clips.join(trainable, "spk_id", "semi"), rules.evens_genders)
+
+
+def _barred(rules: DrawRules) -> str:
+    """Why the table of a shortage promises more than there is."""
+    causes = {
+        "cannot be tested, since initial_model was trained on them": rules.never_tested,
+        "cannot be trained on, since they share audio with a test set": rules.never_trained,
+    }
+    return "".join(f"{len(who):,} speakers {why}. " for why, who in causes.items() if who)
 
 
 def _shortage(voices: pl.DataFrame, settings: Settings, largest_list: int) -> str:

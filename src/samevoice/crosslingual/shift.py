@@ -80,7 +80,16 @@ def _sign_flip_test(products: NDArray, rng: np.random.Generator) -> float:
     signs = rng.choice([-1.0, 1.0], (SIGN_FLIPS, len(products)))
     squared_lengths = np.einsum("fs,fs->f", signs @ products, signs)
     as_long = squared_lengths >= products.sum() - 1e-9 * products.trace()
-    return (1 + int(as_long.sum())) / (1 + SIGN_FLIPS)
+    return max((1 + int(as_long.sum())) / (1 + SIGN_FLIPS), lowest_p_value(len(products)))
+
+
+def lowest_p_value(speakers: int) -> float:
+    """However well they agree, the signs that are all alike give a mean shift as long.
+
+    >>> lowest_p_value(5)
+    0.0625
+    """
+    return 2.0 ** (1 - speakers)
 
 
 def _in_leading_plane(deltas: NDArray) -> NDArray:

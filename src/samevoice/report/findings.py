@@ -2,15 +2,41 @@
 
 from itertools import permutations
 
+from samevoice.crosslingual.shift import lowest_p_value
 from samevoice.errors import some_of
-from samevoice.report.text import DIAGNOSTICS, Entry, number, with_interval
+from samevoice.report.text import DIAGNOSTICS, TOO_FEW, Entry, in_points, number, with_interval
 from samevoice.scoring.bootstrap import excludes_zero
 
 SIGNIFICANCE = 0.05
+ONE_SAMPLING = f"one sampling is {TOO_FEW}"
+REMEDIES = {"projection": "projection", "language_calibration": "language-aware calibration"}
+
+
+def are_too_few(speakers: int) -> bool:
+    """Whether even a change in every one of them, all in one direction, could be chance."""
+    return lowest_p_value(speakers) >= SIGNIFICANCE
+
+
+def change_in_eer(entry: Entry, speakers: int) -> str:
+    return in_points(entry["eer_change"], _bounds_of_change(entry, speakers))
+
+
+def p_value(shift: Entry) -> str:
+    return TOO_FEW if are_too_few(shift["speakers"]) else f"p = {shift['p_value']:.2g}"
+
+
+def why_unreliable(cltm: Entry) -> str:
+    return ONE_SAMPLING if cltm["samplings"] < 2 else "no clear self-gain"
+
+
+def _bounds_of_change(entry: Entry, speakers: int) -> list[float] | None:
+    return None if are_too_few(speakers) else entry["eer_change_interval"]
 
 
 def about_interval(interval: Entry, n_clips: int | None) -> list[str]:
     chosen = interval["n_clips"]
+    if interval["samplings"] < 2:
+        return [f"No N is advised: {ONE_SAMPLING} where the learning curves climb."]
     if chosen is None:
         return [
             f"No doubling from {interval['sizes'][0]:,} to {interval['sizes'][-1]:,} clips gives a "
@@ -22,6 +48,8 @@ def about_interval(interval: Entry, n_clips: int | None) -> list[str]:
 
 def about_cltm(cltm: Entry) -> list[str]:
     languages, unreliable = cltm["languages"], cltm["unreliable_rows"]
+    if cltm["samplings"] < 2:
+        return [f"The matrix has no intervals: {ONE_SAMPLING} whether any donor helps or harms."]
     sentences = []
     if unreliable:
         sentences.append(
@@ -54,22 +82,26 @@ def about_pair(
     measured += [_shift(shift)] if shift else []
     sentences = [" ".join(measured)]
     if bilingual and "cltm" in bilingual:
-        sentences.append(_fixed_speakers(bilingual["cltm"]["change"]))
+        sentences.append(_fixed_speakers(bilingual["cltm"]))
     if bilingual:
-        sentences.append(_compensation(bilingual["compensation"]))
+        sentences.append(_compensation(bilingual["compensation"], bilingual["speakers"]))
     return [f"{pivot} and {language}: {sentence}" for sentence in sentences]
 
 
+def _verdict(entry: Entry, speakers: int) -> str:
+    bounds, change = _bounds_of_change(entry, speakers), change_in_eer(entry, speakers)
+    if bounds is None:
+        return f"The change is {change}."
+    if not excludes_zero(bounds):
+        return f"The change, {change}, is not significant."
+    return f"The change, {change}, is a significant {'loss' if bounds[0] > 0 else 'gain'}."
+
+
 def _degradation(bilingual: Entry) -> str:
-    loss = bilingual["degradation"]
-    bounds = loss["eer_change_interval"]
-    verdict = "is not significant"
-    if excludes_zero(bounds):
-        verdict = "is a significant " + ("loss" if loss["eer_change"] > 0 else "gain")
+    loss, speakers = bilingual["degradation"], bilingual["speakers"]
     return (
-        f"For the same {bilingual['speakers']} speakers, EER is {loss['same_language_eer']:.1%} "
-        f"within a language and {loss['cross_language_eer']:.1%} across the two. The change, "
-        f"{with_interval(loss['eer_change'], bounds, '+.1%')}, {verdict}."
+        f"For the same {speakers} speakers, EER is {loss['same_language_eer']:.1%} within a "
+        f"language and {loss['cross_language_eer']:.1%} across the two. {_verdict(loss, speakers)}"
     )
 
 
@@ -78,10 +110,15 @@ def _shift(shift: Entry) -> str:
         f"Speakers' centroids move by {shift['magnitude']:.3f}, against a noise floor of "
         f"{shift['noise_floor']:.3f}"
     )
-    test = f"(consistency {shift['consistency']:.2f}, p = {shift['p_value']:.2g})"
+    if are_too_few(shift["speakers"]):
+        return f"{size}. {shift['speakers']} speakers are {TOO_FEW} whether they share a direction."
+    test = f"(consistency {shift['consistency']:.2f}, {p_value(shift)})"
     if shift["p_value"] < SIGNIFICANCE:
-        return f"{size}, in a shared direction {test}, which points to the language."
-    sentence = f"{size}, in no shared direction {test}, so no effect of language is shown."
+        return (
+            f"{size}, in a shared direction {test} between the two sets of recordings. The cause "
+            "may be the language, or whatever changes with it, such as the words or the sitting."
+        )
+    sentence = f"{size}. No shared direction is shown {test}."
     if excludes_zero(shift["eer_change_interval"]) and shift["eer_change"] > 0:
         sentence += (
             " The loss across languages may come from other microphones or sittings, or from an"
@@ -90,7 +127,10 @@ def _shift(shift: Entry) -> str:
     return sentence
 
 
-def _fixed_speakers(changes: Entry) -> str:
+def _fixed_speakers(both: Entry) -> str:
+    changes = both["change"]
+    if both["standard"]["samplings"] < 2:
+        return f"Between the standard and the bilingual matrix, {ONE_SAMPLING} any difference."
     if any(change["interval"] is None for change in changes.values()):
         return "A self-gain is unclear, so the standard and bilingual matrices cannot be compared."
     moved = [
@@ -102,11 +142,18 @@ def _fixed_speakers(changes: Entry) -> str:
     return f"{start} {' and '.join(moved) or 'no diagnostic of the transfer matrix significantly'}."
 
 
-def _compensation(steps: Entry) -> str:
+def _compensation(steps: Entry, speakers: int) -> str:
     before, after = steps["cosine"]["all"], list(steps.values())[-1]["all"]
-    verdict = "significant" if excludes_zero(after["eer_change_interval"]) else "not significant"
-    return (
-        f"On held-out speakers, projection and language-aware calibration take the EER of all "
-        f"trials from {before['eer']:.1%} to {after['eer']:.1%} ({verdict}), and minDCF from "
-        f"{number(before['min_dcf'])} to {number(after['min_dcf'])}."
-    )
+    acting = [name for step, name in REMEDIES.items() if steps[step]["all"]["changes_scores"]]
+    sentences = []
+    if "projection" not in acting:
+        cause = f"the speakers are {TOO_FEW}" if are_too_few(speakers) else "none was clear"
+        sentences.append(f"Projection removed no direction, since {cause}.")
+    if acting:
+        sentences.append(
+            f"On held-out speakers, with {' and '.join(acting)}, the EER of all trials goes from "
+            f"{before['eer']:.1%} to {after['eer']:.1%}, and minDCF from "
+            f"{number(before['min_dcf'])} to {number(after['min_dcf'])}."
+        )
+        sentences.append(_verdict(after, speakers))
+    return " ".join(sentences)

@@ -16,6 +16,11 @@ from samevoice.tables import write_table
 
 logger = logging.getLogger(__name__)
 
+SHIFT_NOTES = (
+    "Ranges are 95% intervals over speakers.",
+    "Words or sittings may change with the language.",
+)
+
 
 @dataclass
 class StudyResults:
@@ -27,6 +32,7 @@ class StudyResults:
     settings: str = ""
     data_rows: list[list[str]] = field(default_factory=list)
     n_clips: int | None = None
+    data_notes: list[str] = field(default_factory=list)
     interval: Entry = field(default_factory=dict)
     cltm: Entry = field(default_factory=dict)
     bilingual: dict[str, Entry] = field(default_factory=dict)
@@ -41,7 +47,7 @@ class StudyResults:
         sentences += (f"{name} is left out: {why}." for name, why in (self.left_out or {}).items())
         if self.interval:
             sentences += findings.about_interval(self.interval, self.n_clips)
-        return sentences
+        return sentences + self.data_notes
 
 
 def publish(results: StudyResults, folder: Path, page_name: str) -> None:
@@ -74,6 +80,7 @@ def publish(results: StudyResults, folder: Path, page_name: str) -> None:
 
 
 def _write_tables(results: StudyResults, folder: Path) -> None:
+    about_data = ["Synthetic data."] if results.is_synthetic else []
     if cltm := results.cltm:
         numbers = ("matrix", "lower", "upper", "gains", "gains_lower", "gains_upper")
         rows = [
@@ -83,9 +90,13 @@ def _write_tables(results: StudyResults, folder: Path) -> None:
             for j, donor in enumerate(cltm["languages"])
         ]
         write_table(folder / "cltm.csv", pl.DataFrame(rows, infer_schema_length=None))
-        write_text(folder / "cltm.tex", study_tables.latex(study_tables.matrix(cltm)))
+        notes = study_tables.matrix_notes(cltm) + about_data
+        write_text(folder / "cltm.tex", study_tables.latex(study_tables.matrix(cltm), notes))
     if results.shift:
-        write_text(folder / "shift.tex", study_tables.latex(study_tables.shifts(results.shift)))
+        notes = [*SHIFT_NOTES, *about_data]
+        write_text(
+            folder / "shift.tex", study_tables.latex(study_tables.shifts(results.shift), notes)
+        )
 
 
 def _figures(results: StudyResults) -> dict[str, Figure]:

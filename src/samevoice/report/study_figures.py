@@ -11,7 +11,9 @@ from matplotlib.colors import TwoSlopeNorm
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 
+from samevoice.report.findings import p_value, why_unreliable
 from samevoice.report.page import COLOURS, styled
+from samevoice.report.study_tables import bounds_or_too_few
 from samevoice.report.text import Entry, between, number
 
 MOST_LANGUAGES_WITH_NUMBERS = 12
@@ -28,7 +30,7 @@ def heat_map(cltm: Entry) -> Figure:
     image = _draw_matrix(axes, cltm)
     figure.colorbar(image, shrink=0.75, extend="both", label="Donor's gain over self-gain")
     if cltm["unreliable_rows"]:
-        figure.supxlabel("* unreliable: no clear self-gain", fontsize=8)
+        figure.supxlabel(f"* unreliable: {why_unreliable(cltm)}", fontsize=8)
     return figure
 
 
@@ -99,6 +101,8 @@ def matrices_side_by_side(both: Entry) -> Figure:
     for axes, who in zip(panels, ("standard", "bilingual"), strict=True):
         _draw_matrix(axes, both[who])
         axes.set_title(f"{who.capitalize()} speakers", pad=16)
+    if both["standard"]["unreliable_rows"] or both["bilingual"]["unreliable_rows"]:
+        figure.supxlabel(f"* unreliable: {why_unreliable(both['standard'])}", fontsize=8)
     return figure
 
 
@@ -109,7 +113,7 @@ def enrolment_by_test(pivot: str, bilingual: dict[str, Entry]) -> Figure:
     for axes, (language, entry) in zip(panels, bilingual.items(), strict=True):
         axes.imshow(entry["eer"], cmap="Oranges", vmin=0, vmax=1.5 * highest)
         for (row, column), eer in np.ndenumerate(entry["eer"]):
-            bounds = between(entry["eer_interval"][row][column], ".1%")
+            bounds = bounds_or_too_few(entry["eer_interval"][row][column], ".1%")
             axes.text(column, row, f"{eer:.1%}", **CENTRED)
             axes.text(column, row + 0.2, bounds, size=6.5, **CENTRED)
         axes.set_xticks([0, 1], [pivot, language])
@@ -129,7 +133,7 @@ def shift_arrows(pivot: str, shift: dict[str, Entry]) -> Figure:
         axes.quiver(*each, color=COLOURS[0], alpha=0.45, width=0.006, **IN_DATA_UNITS)
         axes.quiver(0, 0, *arrows.mean(axis=0), color=COLOURS[1], width=0.016, **IN_DATA_UNITS)
         title = f"{pivot} to {language}\n"
-        title += f"consistency {entry['consistency']:.2f}, p = {entry['p_value']:.2g}"
+        title += f"consistency {entry['consistency']:.2f}, {p_value(entry)}"
         axes.set(xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal", title=title)
         axes.set(xlabel="First direction", ylabel="Second direction")
     return figure

@@ -1,9 +1,10 @@
 """The tables of a study, as rows of text under a header."""
 
 import re
-from itertools import product
+from collections.abc import Sequence
 
-from samevoice.report.text import BACK_ENDS, DIAGNOSTICS, Entry, between, number, with_interval
+from samevoice.report.findings import are_too_few, change_in_eer, why_unreliable
+from samevoice.report.text import BACK_ENDS, DIAGNOSTICS, TOO_FEW, Entry, between, number
 
 Table = list[list[str]]
 
@@ -17,18 +18,28 @@ KINDS = {
 LATEX_ESCAPES = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
 
 
+def bounds_or_too_few(bounds: Sequence[float | None] | None, form: str) -> str:
+    return TOO_FEW if bounds is None or None in bounds else between(bounds, form)
+
+
+def _with_bounds(value: float | None, bounds: Sequence[float | None] | None, form: str) -> str:
+    return f"{number(value, form)} ({bounds_or_too_few(bounds, form)})"
+
+
 def gains(cltm: Entry) -> Table:
     rows = [["Target", "Base AUC", *(f"+ {donor}" for donor in cltm["languages"])]]
     for i, target in enumerate(cltm["languages"]):
         cells = zip(cltm["gains"][i], cltm["gains_lower"][i], cltm["gains_upper"][i], strict=True)
-        shown = (with_interval(gain, bounds, "+.3f") for gain, *bounds in cells)
+        shown = (_with_bounds(gain, bounds, "+.3f") for gain, *bounds in cells)
         rows.append([target, number(cltm["base_auc"][i]), *shown])
     return rows
 
 
 def diagnostics(cltm: Entry) -> Table:
+    intervals = cltm["diagnostic_intervals"]
+    shown = {name: bounds_or_too_few(bounds, ".3f") for name, bounds in intervals.items()}
     return [["Diagnostic", "Value", "95% interval"]] + [
-        [title, number(cltm["diagnostics"][name]), between(cltm["diagnostic_intervals"].get(name))]
+        [title, number(cltm["diagnostics"][name]), shown.get(name, "")]
         for name, title in DIAGNOSTICS.items()
     ]
 
@@ -38,22 +49,23 @@ def changes(both: Entry) -> Table:
         [
             DIAGNOSTICS[name],
             *(number(both[who]["diagnostics"][name]) for who in ("standard", "bilingual")),
-            with_interval(change["value"], change["interval"], "+.3f"),
+            _with_bounds(change["value"], change["interval"], "+.3f"),
         ]
         for name, change in both["change"].items()
     ]
 
 
 def enrolment_by_test(pivot: str, language: str, entry: Entry) -> Table:
-    rows = [["Enrolment, test", "AUC", "EER"]]
-    for (i, enrol), (j, test) in product(enumerate((pivot, language)), repeat=2):
-        eer = with_interval(entry["eer"][i][j], entry["eer_interval"][i][j], ".1%")
-        rows.append([f"{enrol}, {test}", number(entry["auc"][i][j]), eer])
+    rows = [["Languages", "AUC", "EER"]]
+    names = {(0, 0): f"Within {pivot}", (1, 1): f"Within {language}", (0, 1): "Across the two"}
+    for (i, j), name in names.items():
+        eer = _with_bounds(entry["eer"][i][j], entry["eer_interval"][i][j], ".1%")
+        rows.append([name, number(entry["auc"][i][j]), eer])
     return rows
 
 
 def kinds(entry: Entry) -> Table:
-    rows = [["Language of targets / non-targets", "AUC", "EER", "minDCF"]]
+    rows = [["Language of targets / non-targets", "AUC", "EER", f"minDCF ({entry['p_target']:g})"]]
     for name, title in KINDS.items():
         kind = entry["kinds"][name]
         eer = _with_its_interval(kind, "eer", ".1%")
@@ -62,12 +74,17 @@ def kinds(entry: Entry) -> Table:
 
 
 def compensation(entry: Entry) -> Table:
-    steps = entry["compensation"]
+    """A step that changed no score gets no column."""
+    steps = {
+        step: by_kind
+        for step, by_kind in entry["compensation"].items()
+        if step == "cosine" or by_kind["all"]["changes_scores"]
+    }
     rows = [["EER and minDCF", *(BACK_ENDS[step] for step in steps), "Change in EER"]]
     for name, title in KINDS.items():
         figures = [step[name] for step in steps.values()]
         shown = (f"{step['eer']:.1%}, {step['min_dcf']:.2f}" for step in figures)
-        rows.append([title, *shown, _with_its_interval(figures[-1], "eer_change", "+.1%")])
+        rows.append([title, *shown, change_in_eer(figures[-1], entry["speakers"])])
     return rows
 
 
@@ -81,8 +98,8 @@ def shifts(shift: dict[str, Entry]) -> Table:
             _with_its_interval(entry, "magnitude", ".2f"),
             number(entry["noise_floor"], ".2f"),
             _with_its_interval(entry, "consistency", ".2f"),
-            number(entry["p_value"], ".2g"),
-            _with_its_interval(entry, "eer_change", "+.1%"),
+            TOO_FEW if are_too_few(entry["speakers"]) else number(entry["p_value"], ".2g"),
+            change_in_eer(entry, entry["speakers"]),
             *[number(entry["distance"], "g")] * has_distances,
         ]
         for language, entry in shift.items()
@@ -90,7 +107,7 @@ def shifts(shift: dict[str, Entry]) -> Table:
 
 
 def _with_its_interval(entry: Entry, key: str, form: str) -> str:
-    return with_interval(entry[key], entry[f"{key}_interval"], form)
+    return _with_bounds(entry[key], entry[f"{key}_interval"], form)
 
 
 def matrix(cltm: Entry) -> Table:
@@ -101,8 +118,12 @@ def matrix(cltm: Entry) -> Table:
     return rows
 
 
-def latex(table: Table) -> str:
-    """For the booktabs package."""
+def matrix_notes(cltm: Entry) -> list[str]:
+    return [f"* Unreliable: {why_unreliable(cltm)}."] if cltm["unreliable_rows"] else []
+
+
+def latex(table: Table, notes: Sequence[str] = ()) -> str:
+    """For the booktabs package. The notes are rows of the table, so they go wherever it does."""
 
     def escaped(cell: str) -> str:
         return re.sub(
@@ -111,6 +132,7 @@ def latex(table: Table) -> str:
 
     header, *rows = (" & ".join(map(escaped, row)) + r" \\" for row in table)
     start = rf"\begin{{tabular}}{{l{'r' * (len(table[0]) - 1)}}}"
-    return "\n".join(
-        [start, r"\toprule", header, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}", ""]
-    )
+    across = rf"\multicolumn{{{len(table[0])}}}{{l}}"
+    below = (rf"{across}{{\footnotesize {escaped(note)}}} \\" for note in notes)
+    lines = [start, r"\toprule", header, r"\midrule", *rows, r"\bottomrule", *below]
+    return "\n".join([*lines, r"\end{tabular}", ""])

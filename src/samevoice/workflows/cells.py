@@ -1,8 +1,12 @@
 """A study's cells: each an ordinary small training, of which only the embeddings are kept."""
 
 import functools
+import logging
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -10,21 +14,23 @@ import polars as pl
 from samevoice.crosslingual.design import Cell, Design, EvalSet
 from samevoice.draws import draw_trials
 from samevoice.embeddings import Vectors, read_embeddings, write_embeddings
+from samevoice.errors import Damaged, UserError
 from samevoice.hardware import choose_hardware
 from samevoice.inference.embedder import Embedder
+from samevoice.inference.model import Model
 from samevoice.packing import content_fingerprint
 from samevoice.scoring import Roc
 from samevoice.scoring.cosine import cosine_scores
-from samevoice.settings import EmbeddingSettings, Settings, TrainingSettings
-from samevoice.storage import fingerprint, write_record
-from samevoice.tables import write_parquet
-from samevoice.training.assembly import check_recipe
+from samevoice.settings import Settings
+from samevoice.storage import fingerprint, read_record, write_record
+from samevoice.tables import read_parquet, write_parquet
 from samevoice.training.fit import fit
 from samevoice.trials import Rows
-from samevoice.weights import weights_fingerprint
-from samevoice.workflows import augmentation_data
+from samevoice.workflows import augmentation_data, cell_recipe, first_studies
 from samevoice.workflows.experiment import Experiment
 from samevoice.workflows.jobs import run_tasks
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -45,7 +51,17 @@ class CellTask:
         return f"Sampling {sampling}, seed {seed}, {size} clips of {' and of '.join(languages)}"
 
     def is_done(self) -> bool:
-        return all((self.folder / name).exists() for name in self.tests)
+        """Whether every file is there and whole."""
+        if _record_of(self.folder) is None:
+            return False
+        ids = _read_inputs(self.inputs)[0]["ID"]
+        try:
+            return all(
+                read_embeddings(self.folder / name).ids.equals(ids.gather(rows))
+                for name, rows in self.tests.items()
+            )
+        except UserError:
+            return False
 
     def run(self) -> None:
         clips, sounds = _read_inputs(self.inputs)
@@ -64,28 +80,23 @@ class CellTask:
             write_embeddings(self.folder / name, embeddings)
 
 
+def _record_of(folder: Path) -> dict[str, Any] | None:
+    try:
+        return read_record(folder / "cell.json")
+    except (FileNotFoundError, Damaged):
+        return None
+
+
 @functools.lru_cache(maxsize=1)
 def _read_inputs(folder: Path) -> list[pl.DataFrame]:
-    return [pl.read_parquet(folder / f"{name}.parquet", glob=False) for name in ("clips", "sounds")]
-
-
-def recipe_fingerprint(experiment: Experiment) -> str:
-    """All that shapes a cell except its clips and seed, including any pretrained weights."""
-    parts = []
-    for settings in experiment.config.stages:
-        encoder = check_recipe(settings).encoder
-        pretrained = encoder if settings.initial_model else encoder.compute_features
-        keys = {*TrainingSettings.model_fields, *EmbeddingSettings.model_fields}
-        # Keys at their defaults are left out, so that a release that adds one keeps old cells.
-        shaping = settings.model_dump(include=keys, exclude_defaults=True)
-        parts.append([shaping, weights_fingerprint(pretrained)])
-    return fingerprint(parts)
+    return [read_parquet(folder / f"{name}.parquet") for name in ("clips", "sounds")]
 
 
 class Cells:
     """The cells of one design. A cell's folder is named after everything that went into it."""
 
-    def __init__(self, experiment: Experiment, design: Design, recipe: str) -> None:
+    def __init__(self, experiment: Experiment, design: Design, models: Sequence[Model]) -> None:
+        """`models` are the untrained ones of each stage."""
         self.experiment, self.design = experiment, design
         stages, packed_folder = experiment.config.stages, experiment.packed_folder
         sounds = augmentation_data.pack_sounds(
@@ -97,7 +108,10 @@ class Cells:
         self.clips = augmentation_data.with_coded_copies(
             design.clips(), augmentation_data.codec_share(stages), packed_folder
         )
-        self.recipe = fingerprint(recipe, content_fingerprint(sounds, "kind"))
+        mixed_in = content_fingerprint(sounds, "kind")
+        self.recipe = fingerprint(cell_recipe.recipe_fingerprint(stages, models), mixed_in)
+        self._first_recipe = fingerprint(first_studies.recipe_fingerprint(stages, models), mixed_in)
+        self._folders: dict[Cell, Path] = {}
         self.files = {
             test: f"{content_fingerprint(clips)}.npz" for test, clips in design.test_sets.items()
         }
@@ -107,17 +121,47 @@ class Cells:
         }
         self.root = experiment.folder.resolve()
         self.inputs = self.root / "inputs" / fingerprint(self.clips.write_csv(), sounds.write_csv())
+        # Written at every start, which also mends them.
         for name, table in {"clips": self.clips, "sounds": sounds}.items():
             write_parquet(self.inputs / f"{name}.parquet", table)
 
     def folder(self, cell: Cell) -> Path:
-        clips = content_fingerprint(self.design.training_clips(cell), "spk_id", "language")
-        return self.root / "cells" / fingerprint(self.recipe, clips, cell.sampling, cell.seed)
+        if cell not in self._folders:
+            clips = content_fingerprint(self.design.training_clips(cell), "spk_id", "language")
+            own, first = (
+                self.root / "cells" / fingerprint(recipe, clips, cell.sampling, cell.seed)
+                for recipe in (self.recipe, self._first_recipe)
+            )
+            self._folders[cell] = first if first.is_dir() else own
+        return self._folders[cell]
 
     def train(self, cells: list[Cell]) -> None:
-        """Train those that lack any of their embeddings."""
+        """Train those that lack any of their files, or have a damaged one."""
+        settings = self.design.settings
+        if settings.launcher == "slurm" and self._precision(cells) == "auto":
+            logger.info("The first model settles the precision, since the nodes may differ.")
+            run_tasks(self._tasks(cells[:1], "auto"), settings, self.experiment.folder)
+        run_tasks(self._tasks(cells, self._precision(cells)), settings, self.experiment.folder)
+
+    def _precision(self, cells: list[Cell]) -> str:
+        """`auto` is settled once, so that cells from several machines are of one kind."""
+        settings = self.design.settings
+        if settings.precision != "auto":
+            return settings.precision
+        for cell in (*cells, *self.design.matrix_cells(settings.languages)):
+            record = _record_of(self.folder(cell)) or {}
+            if used := re.search(r"\b(bf16|fp32)\b", record.get("hardware", "")):
+                return used[0]
+        return "auto"
+
+    def _tasks(self, cells: list[Cell], precision: str) -> list[CellTask]:
         tests = {test: self._rows(clips) for test, clips in self.design.test_sets.items()}
-        stages = self.experiment.config.stages
+        stages = [
+            stage.model_copy(update={"precision": precision})
+            if stage.precision == self.design.settings.precision
+            else stage
+            for stage in self.experiment.config.stages
+        ]
         packed_folder = self.experiment.packed_folder.resolve()
         tasks = []
         for cell in cells:
@@ -125,7 +169,7 @@ class Cells:
             rows = self._rows(self.design.training_clips(cell))
             folder = self.folder(cell)
             tasks.append(CellTask(cell, folder, stages, self.inputs, packed_folder, rows, wanted))
-        run_tasks(tasks, self.design.settings, self.experiment.folder)
+        return tasks
 
     def _rows(self, clips: pl.DataFrame) -> Rows:
         return self.clips["ID"].search_sorted(clips["ID"]).to_numpy()

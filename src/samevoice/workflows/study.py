@@ -7,19 +7,29 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from samevoice.config import Config
+from samevoice.config import COMMAND_LINE, Config
+from samevoice.corpora.heard import was_heard
 from samevoice.crosslingual.cltm import Gains, side_by_side, transfer_matrix
 from samevoice.crosslingual.design import Cell, Design, EvalSet, check_study
 from samevoice.crosslingual.distances import read_distances
+from samevoice.crosslingual.families import check_families
 from samevoice.crosslingual.learning_curve import choose_interval
+from samevoice.crosslingual.sampling import DrawRules
 from samevoice.embeddings import Vectors
+from samevoice.errors import UserError
+from samevoice.packing import content_fingerprint
 from samevoice.report.study import StudyResults, publish
+from samevoice.settings import StudySettings
+from samevoice.storage import write_record
 from samevoice.tables import write_table
-from samevoice.workflows import ANALYSES, study_plan
+from samevoice.training.assembly import check_recipe
+from samevoice.workflows import ANALYSES, first_studies, study_folder, study_plan
 from samevoice.workflows.analyses import Pair
 from samevoice.workflows.augmentation_data import sound_folders
-from samevoice.workflows.cells import Cells, recipe_fingerprint
+from samevoice.workflows.cell_recipe import describe_recipe
+from samevoice.workflows.cells import Cells
 from samevoice.workflows.experiment import Experiment
+from samevoice.workflows.study_folder import STUDY_OUTPUTS
 
 logger = logging.getLogger(__name__)
 
@@ -29,21 +39,32 @@ def study(config: Config, analyses: tuple[str, ...] = ANALYSES, dry_run: bool = 
     planned = Experiment.of(config)
     settings = planned.settings
     check_study(settings)
-    distances = read_distances(settings.language_distances)
-    with planned.held():
+    _refuse_unused(config)
+    distances = read_distances(settings.language_distances, settings.languages)
+    first_studies.adopt(planned.folder)
+    with planned.held(STUDY_OUTPUTS, describe_recipe(planned.config.stages)):
         experiment = planned.with_data()
         sound_folders(experiment.config.stages)
-        clips = study_plan.list_clips(experiment)
-        design = Design.draw(clips, settings, with_curves="interval" in analyses)
+        clips, heard = study_plan.list_clips(experiment), study_plan.heard_at_the_start(settings)
+        rules = DrawRules(
+            study_folder.evens_genders(experiment.folder),
+            never_tested=frozenset(clips.filter(was_heard(clips, heard.hashes))["spk_id"]),
+        )
+        design = Design.draw(clips, settings, "interval" in analyses, rules)
         if set(analyses) <= {"bilingual", "shift"}:
             design.population.bilinguals.require_any()
         if dry_run:
             print(study_plan.dry_run_summary(design, _cells_for(design, analyses)))
             return experiment.folder
-        recipe = recipe_fingerprint(experiment)
+        models = [check_recipe(stage) for stage in experiment.config.stages]
         design = study_plan.with_usable_clips(experiment, clips, design)
+        write_record(
+            experiment.folder / study_folder.RECORD, {"evens_genders": rules.evens_genders}
+        )
+        cells = Cells(experiment, design, models)
+        del models
+        study_folder.set_aside_outdated(experiment.folder, STUDY_OUTPUTS, _basis(cells), distances)
         study_plan.save_lists(design, experiment.folder / "lists")
-        cells = Cells(experiment, design, recipe)
         cells.train(_cells_for(design, analyses))
         planned.save_config()
 
@@ -54,10 +75,38 @@ def study(config: Config, analyses: tuple[str, ...] = ANALYSES, dry_run: bool = 
             planned.config.flattened(),
             study_plan.data_rows(design),
             settings.n_clips,
+            study_plan.data_notes(design, heard),
         )
         _analyse(cells, analyses, distances, results)
         publish(results, experiment.folder, "report" if analyses == ANALYSES else analyses[0])
     return experiment.folder
+
+
+def _refuse_unused(config: Config) -> None:
+    """A file's keys may go unused where a flag picks other languages or another launcher."""
+    settings = config.settings
+    flags = {key for key, origin in config.origins.items() if origin == COMMAND_LINE}
+    if "language_families" in flags or "languages" not in flags:
+        place = config.place("language_families")
+        check_families(settings.language_families, settings.languages, place)
+    for key, launchers in {"workers": ("local", "slurm"), "slurm": ("slurm",)}.items():
+        if key in flags and settings.launcher not in launchers:
+            raise UserError(f"--{key} needs --launcher {' or '.join(launchers)}.")
+
+
+def _basis(cells: Cells) -> list[object]:
+    """What the results of every analysis rest on, whichever of them is run."""
+    design, settings = cells.design, cells.design.settings
+    lists = (listed.head(2 * settings.n_clips) for listed in design.lists.values())
+    return [
+        cells.recipe,
+        settings.section(StudySettings),
+        [settings.split_seed, settings.p_target, cells.experiment.is_synthetic],
+        [
+            content_fingerprint(clips, "spk_id", "language", "gender")
+            for clips in (*lists, *design.test_sets.values())
+        ],
+    ]
 
 
 def _cells_for(design: Design, analyses: tuple[str, ...]) -> list[Cell]:
@@ -92,7 +141,8 @@ def _analyse(
         if "bilingual" in analyses:
             both = [design.pivot, language]
             standard, same = (Gains.of(cells.runs(both, pair)) for pair in (None, language))
-            results.bilingual[language]["cltm"] = side_by_side(standard, same)
+            matrices = side_by_side(standard, same, settings.language_families)
+            results.bilingual[language]["cltm"] = matrices
 
 
 def _pair(cells: Cells, language: str, distance: float | None) -> Pair:
@@ -105,4 +155,6 @@ def _pair(cells: Cells, language: str, distance: float | None) -> Pair:
         for cell in design.pivot_cells():
             yield np.vstack([cells.vectors(cell, side) for side in sides])
 
-    return Pair(language, clips, np.arange(len(clips)), models, distance, seed)
+    return Pair(
+        language, clips, np.arange(len(clips)), models, distance, design.settings.p_target, seed
+    )

@@ -8,12 +8,17 @@ import polars as pl
 
 from samevoice.audio import SAMPLE_RATE
 from samevoice.corpora import read_corpus
+from samevoice.corpora.heard import Heard, heard_by
+from samevoice.corpora.leaks import shares_audio, with_sure_checksums
 from samevoice.crosslingual.design import Cell, Design, EvalSet
 from samevoice.descriptions import arguments_of
 from samevoice.draws import draw_trials
+from samevoice.errors import some_of
+from samevoice.inference.loading import load_model
 from samevoice.manifest import COLUMNS, FURTHER_COLUMNS, write_manifest
 from samevoice.packing import PLACE, estimate_samples, pack
 from samevoice.report.text import number
+from samevoice.settings import Settings
 from samevoice.storage import safe_name
 from samevoice.tables import write_table
 from samevoice.trials import write_trials
@@ -32,20 +37,31 @@ def list_clips(experiment: Experiment) -> pl.DataFrame:
     return clips.select(*COLUMNS, *FURTHER_COLUMNS)
 
 
+def heard_at_the_start(settings: Settings) -> Heard:
+    """The speakers whom `initial_model` was trained on."""
+    if settings.initial_model is None or settings.speakers_are_new:
+        return Heard()
+    return heard_by(settings.initial_model, load_model(settings.initial_model).about)
+
+
 def with_usable_clips(experiment: Experiment, clips: pl.DataFrame, design: Design) -> Design:
-    """Decode the design's clips, drawing again without any that turn out to be unusable."""
+    """Decode the design's clips, and draw again without any that are unusable or leak a test."""
     settings, rejected = experiment.settings, list[pl.DataFrame]()
+    speech, rules = experiment.packed_folder / "speech", design.rules
     while True:
-        packed = pack(design.clips(), experiment.packed_folder / "speech")
+        packed = pack(design.clips(), speech)
         unusable = packed.filter(pl.col("reason").is_not_null())
         tried = pl.concat([packed, *rejected])
         is_too_much = tried["reason"].count() > settings.max_rejected_share * len(tried)
         if unusable.is_empty() or is_too_much:
             without_rejected(tried, experiment.folder / "rejected.csv", settings.max_rejected_share)
-            break
+            leaking = _sharing_test_audio(design, with_sure_checksums(packed, speech))
+            if not leaking:
+                break
+            rules = replace(rules, never_trained=rules.never_trained | leaking)
         rejected.append(unusable)
         clips = clips.join(unusable, "ID", "anti", maintain_order="left")
-        design = Design.draw(clips, settings, bool(design.curve_sizes))
+        design = Design.draw(clips, settings, bool(design.curve_sizes), rules)
     logger.info("The study uses %s.", describe(packed))
 
     def with_places(listed: pl.DataFrame) -> pl.DataFrame:
@@ -54,6 +70,13 @@ def with_usable_clips(experiment: Experiment, clips: pl.DataFrame, design: Desig
     test_sets = {name: with_places(listed) for name, listed in design.test_sets.items()}
     lists = {name: with_places(listed) for name, listed in design.lists.items()}
     return replace(design, test_sets=test_sets, lists=lists)
+
+
+def _sharing_test_audio(design: Design, packed: pl.DataFrame) -> frozenset[str]:
+    """Training speakers with a clip of a test set. Their other clips are that person's too."""
+    is_tested = pl.col("ID").is_in(pl.concat(design.test_sets.values())["ID"].implode())
+    trained = packed.filter(~is_tested)
+    return frozenset(trained.filter(shares_audio(trained, packed.filter(is_tested)))["spk_id"])
 
 
 def save_lists(design: Design, folder: Path) -> None:
@@ -89,15 +112,54 @@ def dry_run_summary(design: Design, cells: list[Cell]) -> str:
 
 def data_rows(design: Design) -> list[list[str]]:
     """The report's table of who is trained on and who is tested."""
-    settings, size = design.settings, 2 * design.settings.n_clips
-    training = ["Speakers to train on", "In each 2N list", "Female", "Male"]
-    rows = [["Language", *training, "Shared by two samplings", "Test speakers", "Test clips"]]
+    settings, size = design.settings, design.settings.n_clips
+    training = ["Speakers to train on", "In each 2N list", "Genders in D", "Genders in D'"]
+    testing = ["Test speakers", "Genders tested", "Test clips"]
+    rows = [["Language", *training, "Shared by two samplings", *testing]]
     for language, pool in design.population.pools.items():
-        lists = pl.concat(design.lists[each, language][:size] for each in range(settings.samplings))
-        genders = [len(lists.filter(gender=gender)) / len(lists) for gender in ("female", "male")]
-        shares = [number(share, ".0%") for share in (*genders, design.overlap(language))]
-        test = design.test_sets[EvalSet(language)]
-        speakers = [f"{len(pool.trainable):,}", f"{size // settings.clips_per_speaker:,}"]
-        tested = [f"{test['spk_id'].n_unique():,}", f"{len(test):,}"]
-        rows.append([language, *speakers, *shares, *tested])
+        lists = [design.lists[sampling, language] for sampling in range(settings.samplings)]
+        halves = (pl.concat(each.slice(start, size) for each in lists) for start in (0, size))
+        speakers = [f"{len(pool.trainable):,}", f"{2 * size // settings.clips_per_speaker:,}"]
+        overlap, test = number(design.overlap(language), ".0%"), _in_trials(design, language)
+        tested = [
+            f"{test['spk_id'].n_unique():,}",
+            _genders(test.unique("spk_id")),
+            f"{len(test):,}",
+        ]
+        rows.append([language, *speakers, *map(_genders, halves), overlap, *tested])
     return rows
+
+
+def _in_trials(design: Design, language: str) -> pl.DataFrame:
+    """Trials do without speakers of unknown gender where enough others remain."""
+    clips = design.test_sets[EvalSet(language)]
+    used = draw_trials(clips, design.settings.split_seed).compact().ids
+    return clips.filter(pl.col("ID").is_in(used.implode()))
+
+
+def _genders(rows: pl.DataFrame) -> str:
+    counts = ((rows["gender"].fill_null("") == gender).sum() for gender in ("female", "male", ""))
+    return " / ".join(f"{count / len(rows):.0%}" for count in counts)
+
+
+def data_notes(design: Design, heard: Heard) -> list[str]:
+    """Whom the draw left out, and what it could not rule out."""
+    rules, notes = design.rules, []
+    if count := len(rules.never_tested):
+        notes.append(f"{count:,} speakers are not tested, as initial_model was trained on them.")
+    if heard.unknown:
+        notes.append("initial_model has no full list of its training speakers; some may be tested.")
+    if count := len(rules.never_trained):
+        notes.append(f"{count:,} speakers are not trained on, as they share audio with a test set.")
+    tests = {name: _in_trials(design, name) for name in design.settings.languages}
+    if unknown := [name for name, test in tests.items() if test["gender"].has_nulls()]:
+        notes.append(
+            f"Test speakers of unknown gender ({some_of(unknown, 10)}) meet impostors of either "
+            "gender, which makes their trials easier."
+        )
+    if not rules.evens_genders:
+        notes.append(
+            "This study keeps the lists that it began with, in which D and D' can differ in "
+            "gender. A new output folder draws them alike."
+        )
+    return notes
