@@ -1,7 +1,9 @@
 """No job replaces a user's file, or another system's results."""
 
 import shutil
+import zipfile
 
+import numpy as np
 import pytest
 
 from samevoice.errors import UserError
@@ -110,3 +112,29 @@ def test_score_keeps_a_runs_results_and_those_of_other_embeddings(run, tmp_path)
     samevoice("score", trials, ours, out=out, cohort=copy / "embeddings/cohort.npz")
     theirs = shutil.copy(ours, tmp_path / "theirs.npz")
     assert "another system" in refusal("score", trials, theirs, out=out)
+
+
+def test_embed_replaces_only_what_it_wrote(run, corpus, tmp_path):
+    clip, copy = corpus / "speech/mono0-000/0-000.wav", shutil.copytree(run, tmp_path / "run")
+    np.savez(tmp_path / "mine.npz", ids=["a"], embeddings=[[1.0]])
+    for out in (tmp_path / "mine.npz", copy / "embeddings/test.npz"):
+        before = out.read_bytes()
+        assert "did not write it" in refusal("embed", run, clip, out=out)
+        assert out.read_bytes() == before
+    for _ in range(2):
+        samevoice("embed", run, clip, out=tmp_path / "e.npz")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["e.npz", "mine.npz", "run"]
+
+
+def test_two_exports_are_locked_apart(run, tmp_path):
+    with workspace_for(tmp_path / "out"):
+        assert "Another samevoice process" in refusal("export", run, out=tmp_path / "out")
+
+
+def test_weights_with_a_hole_are_refused_by_name(run, tmp_path):
+    weights = shutil.copytree(run / "model", tmp_path / "model") / "embedding_model.ckpt"
+    largest = max(zipfile.ZipFile(weights).infolist(), key=lambda member: member.file_size)
+    with weights.open("r+b") as file:
+        file.seek(largest.header_offset + 256)
+        file.write(bytes(64))
+    assert f"{weights} is damaged" in refusal("export", weights.parent, out=tmp_path / "out")

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import polars as pl
 
-from samevoice.augment import Codec
 from samevoice.corpora.sounds import FOLDER_KEYS, RESPONSES, read_sounds, sounds_folder
 from samevoice.draws import lottery, name_hashes
 from samevoice.encoding import read_compressed
@@ -44,7 +43,7 @@ def pack_sounds(
 
 def codec_share(stages: Sequence[Settings]) -> float:
     drawn = [each for stage in stages for each in augmentations_of(stage)]
-    return max((each.share for each in drawn if isinstance(each, Codec)), default=0.0)
+    return max((each.copy_share for each in drawn), default=0.0)
 
 
 def with_coded_copies(clips: pl.DataFrame, share: float, packed_folder: Path) -> pl.DataFrame:

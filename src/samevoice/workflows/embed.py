@@ -8,10 +8,11 @@ from typing import Any
 import polars as pl
 
 from samevoice.corpora.files import find_audio
-from samevoice.embeddings import Embeddings, write_embeddings
+from samevoice.embeddings import Embeddings, is_ours, write_embeddings
 from samevoice.errors import UserError
 from samevoice.inference.speaker_model import SpeakerModel
 from samevoice.manifest import as_manifest, read_manifest, under
+from samevoice.outputs import is_claimed, workspace_for
 
 logger = logging.getLogger(__name__)
 
@@ -33,9 +34,14 @@ def embed(
     if out.suffix.lower() != ".npz" or out.is_dir():
         raise UserError(f"--out names the file to write, and must end in .npz, not {out}.")
     clips = list_clips(audio)
-    out.parent.mkdir(parents=True, exist_ok=True)
-    embeddings = load_embedder(model, **options).embed_files(clips, whole_clips)
-    write_embeddings(out, embeddings)
+    with workspace_for(out):
+        if out.exists() and (not is_ours(out) or is_claimed(out)):
+            raise UserError(
+                f"{out} is there already, and `samevoice embed` did not write it. "
+                "Choose another --out, or move it away first."
+            )
+        embeddings = load_embedder(model, **options).embed_files(clips, whole_clips)
+        write_embeddings(out, embeddings)
     logger.info("%s: %d embeddings of size %d.", out, *embeddings.vectors.shape)
     return embeddings
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 
+from samevoice.corpora.heard import heard_by
 from samevoice.descriptions import dump
 from samevoice.errors import UserError
 from samevoice.hardware import choose_hardware
@@ -17,11 +18,13 @@ from samevoice.inference.loading import load_model
 from samevoice.inference.model import RECORD, Model
 from samevoice.inference.own_code import carrying_own_code, needs_of
 from samevoice.inference.pretrained import speechbrain_hparams
+from samevoice.outputs import workspace_for
 from samevoice.report.page import write_page
 from samevoice.report.text import in_points
-from samevoice.scoring import Roc, compare
+from samevoice.scoring import compare
 from samevoice.scoring.projection import read_directions
 from samevoice.storage import write_text
+from samevoice.training.choice import Validation
 from samevoice.workflows.held_out import HeldOut
 from samevoice.workflows.run_data import RunData
 
@@ -40,14 +43,33 @@ def export(
     licence: str = "other",
 ) -> None:
     """Held-out clips come from `manifest`, or else from the run's validation speakers."""
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise UserError(f"{out} is not empty. Export to a new folder, or remove that one first.")
+    with workspace_for(out) as workspace:
+        if out.exists() and (not out.is_dir() or any(out.iterdir())):
+            raise UserError(f"{out} is not empty. Export to a new folder, or remove it first.")
+        draft = workspace / "draft"
+        shutil.rmtree(draft, ignore_errors=True)
+        try:
+            _write_export(name, draft, with_onnx, with_int8, projection, manifest, licence)
+            draft.replace(out.resolve())
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+    logger.info("Exported to %s. Read %s before sharing it.", out, out / "README.md")
+
+
+def _write_export(
+    name: str | Path,
+    folder: Path,
+    with_onnx: bool,
+    with_int8: bool,
+    projection: Path | None,
+    manifest: Path | None,
+    licence: str,
+) -> None:
     if with_onnx or with_int8:
         onnx.require_onnx()
     model, run_folder = load_model(name), Path(name).expanduser()
-    model = replace(
-        model, network=carrying_own_code(model.network), about=_without_paths(model.about)
-    )
+    about = _without_paths(model.about) | heard_by(name, model.about).as_about()
+    model = replace(model, network=carrying_own_code(model.network), about=about)
     if (run_folder / "metrics.json").is_file():
         model.about["results"] = json.loads((run_folder / "metrics.json").read_text("utf-8"))
     plain = model.options.model_copy(update={"trim_db": None, "embedding_speeds": [1.0]})
@@ -55,27 +77,26 @@ def export(
     held_out = _find_held_out(run_folder, manifest) if needs_clips else None
     if projection is not None:
         model = _with_projection(model, projection)
-        model = model if held_out is None else held_out.with_threshold(model)
-    if plain != model.options and held_out is not None:
+    validation = held_out.validate(model) if held_out and (projection or with_int8) else None
+    if held_out and validation and projection:
+        model = held_out.with_threshold(model, validation)
+    if held_out and plain != model.options:
         # SpeechBrain neither trims nor averages over speeds, so it needs a threshold of its own.
-        as_speechbrain = held_out.with_threshold(replace(model, options=plain))
-        model.about["plain_threshold"] = as_speechbrain.threshold
+        as_speechbrain = held_out.validate(replace(model, options=plain))
+        model.about["plain_threshold"] = as_speechbrain.roc.eer_threshold
 
-    partial = out.resolve().with_name(f".partial-{out.resolve().name}")
-    shutil.rmtree(partial, ignore_errors=True)
-    try:
-        if with_onnx or with_int8:
-            onnx.write_graph(model.encoder, partial / GRAPH)
-        if with_int8:
-            onnx.write_quantised(partial / GRAPH, partial / QUANTISED_GRAPH)
-            _measure_int8(model, partial / QUANTISED_GRAPH, held_out)
-        model.write(partial)
-        write_text(partial / "hyperparams.yaml", speechbrain_hparams(model))
-        _write_card(model, partial, licence)
-        partial.replace(out)
-    finally:
-        shutil.rmtree(partial, ignore_errors=True)
-    logger.info("Exported to %s. Read %s before sharing it.", out, out / "README.md")
+    if with_onnx or with_int8:
+        onnx.write_graph(model.encoder, folder / GRAPH)
+    if with_int8:
+        onnx.write_quantised(folder / GRAPH, folder / QUANTISED_GRAPH)
+        if held_out and validation:
+            quantised = held_out.validate(onnx.with_graph(model, folder / QUANTISED_GRAPH))
+            model.about["int8"] = _int8_change(validation, quantised)
+        else:
+            logger.warning("int8's change in EER is not measured. Give clips as --manifest.")
+    model.write(folder)
+    write_text(folder / "hyperparams.yaml", speechbrain_hparams(model))
+    _write_card(model, folder, licence)
 
 
 def _without_paths(value: Any) -> Any:
@@ -116,17 +137,11 @@ def _with_projection(model: Model, path: Path) -> Model:
     return replace(model, network=network, threshold=None, about=about)
 
 
-def _measure_int8(model: Model, graph: Path, held_out: HeldOut | None) -> None:
-    if held_out is None:
-        logger.warning("int8's change in EER is not measured. Give held-out clips as --manifest.")
-        return
-    is_target = held_out.trials.is_target
-    full, quantised = held_out.scores(model), held_out.scores(onnx.with_graph(model, graph))
-    change = compare(quantised, full, is_target, held_out.speakers)
-    eers = {"eer": Roc.of(full, is_target).eer, "int8_eer": Roc.of(quantised, is_target).eer}
-    model.about["int8"] = change | eers | {"trials": len(is_target)}
+def _int8_change(full: Validation, quantised: Validation) -> dict[str, Any]:
+    change = compare(quantised.scores, full.scores, full.is_target, full.speakers)
     shown = in_points(change["eer_difference"], change["interval"], decimals=2)
-    logger.info("int8 changes EER from %.2f%% by %s.", 100 * eers["eer"], shown)
+    logger.info("int8 changes EER from %.2f%% by %s.", 100 * full.roc.eer, shown)
+    return change | {"eer": full.roc.eer, "int8_eer": quantised.roc.eer, "trials": len(full.scores)}
 
 
 def _write_card(model: Model, folder: Path, licence: str) -> None:

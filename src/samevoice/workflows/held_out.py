@@ -8,6 +8,7 @@ import polars as pl
 from samevoice.draws import draw_trials
 from samevoice.hardware import Hardware
 from samevoice.inference.embedder import Embedder
+from samevoice.inference.files import conditions_of
 from samevoice.inference.model import Model
 from samevoice.manifest import read_manifest
 from samevoice.scoring import Speakers, score_ladder
@@ -48,11 +49,13 @@ class HeldOut:
             embeddings = embedder.embed_packed(self.clips, self.packed_folder)
         return score_ladder(self.trials, embeddings)["cosine"]
 
-    def eer(self, model: Model) -> Validation:
+    def validate(self, model: Model) -> Validation:
         return Validation(self.scores(model), self.trials.is_target, self.speakers)
 
-    def with_threshold(self, model: Model) -> Model:
-        roc = self.eer(model).roc
-        source = f"equal error rates on {self.speakers.count} validation speakers"
-        about = model.about | {"threshold_source": source, "valid_eer": roc.eer}
-        return replace(model, threshold=roc.eer_threshold, about=about)
+    def with_threshold(self, model: Model, validation: Validation) -> Model:
+        about = {
+            "threshold_source": f"equal error rates on {self.speakers.count} validation speakers",
+            "threshold_conditions": conditions_of(self.clips, self.packed_folder),
+            "valid_eer": validation.roc.eer,
+        }
+        return replace(model, threshold=validation.roc.eer_threshold, about=model.about | about)

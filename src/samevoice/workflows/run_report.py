@@ -45,6 +45,8 @@ def write_run_report(experiment: Experiment, data: RunData) -> None:
         about=about,
         curves=learning_curves(about["history"], about["kept_epochs"]),
         data_rows=data_rows,
+        left_out=data.record.get("left_out", {}),
+        drawn=data.record.get("drawn", {}).get("test"),
         settings=experiment.config.flattened(),
     )
     caveat = " (a demo on synthetic data)." if experiment.is_demo else ""

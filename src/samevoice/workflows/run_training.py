@@ -34,10 +34,10 @@ def train_model(experiment: Experiment, data: RunData, hardware: Hardware) -> No
 
     training = training_data(data.table("train"), data.table("sounds"), experiment.packed_folder)
     valid = HeldOut.of_run(data, experiment.packed_folder, hardware)
-    validate = None if valid is None else valid.eer
+    validate = None if valid is None else valid.validate
     model = fit(experiment.config.stages, training, hardware, validate, folder / "save")
     if valid is not None:
-        model = valid.with_threshold(model)
+        model = valid.with_threshold(model, valid.validate(model))
     about = {
         "name": experiment.config.name,
         "corpus": "synthetic" if experiment.is_synthetic else settings.corpus,
