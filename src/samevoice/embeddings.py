@@ -1,5 +1,6 @@
 """Embeddings with their clips, and the files that hold them."""
 
+import io
 import struct
 import zipfile
 import zlib
@@ -110,7 +111,8 @@ def is_ours(path: Path) -> bool:
 
 
 def _read_npz(path: Path) -> Embeddings:
-    with np.load(path, allow_pickle=False) as arrays:
+    # Read first, so that a passing fault of the disk is not taken for damage.
+    with np.load(io.BytesIO(path.read_bytes()), allow_pickle=False) as arrays:
         if not {"ids", "embeddings"} <= set(arrays):
             raise ValueError(f"it holds {some_of(arrays)}")
         check_version(int(arrays.get("format_version", FORMAT_VERSION)), path)

@@ -59,9 +59,9 @@ class Experiment:
         return Path(str(self.settings.data_folder)).expanduser()
 
     @contextmanager
-    def held(self, outputs: Outputs | None = None, system: System | None = None) -> Iterator[None]:
+    def held(self, outputs: Outputs, system: System | None = None) -> Iterator[None]:
         """Claim the folder for `outputs`, and copy messages to its log."""
-        with claimed(self.folder, outputs or Outputs("study", ()), system):
+        with claimed(self.folder, outputs, system):
             handler = logging.FileHandler(self.folder / "log.txt", encoding="utf-8")
             handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
             logging.getLogger("samevoice").addHandler(handler)
