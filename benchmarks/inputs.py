@@ -8,7 +8,7 @@ import numpy as np
 
 from samevoice.corpora import synthesis
 from samevoice.corpora.synthetic import SyntheticCorpus
-from samevoice.encoding import encode
+from samevoice.io.encoding import encode
 
 DISTINCT_CLIPS = 60
 CLIPS_PER_SPEAKER = 10

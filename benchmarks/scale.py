@@ -12,7 +12,7 @@ import polars as pl
 
 from benchmarks.inputs import wav_corpus
 from benchmarks.measuring import SAMEVOICE, Row, run, start, wait_for_peak_gb
-from samevoice.encoding import write_wav
+from samevoice.io.encoding import write_wav
 
 VOXCELEB2_SPEAKERS = 5994
 SPAN_SAMPLES = 1600

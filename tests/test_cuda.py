@@ -4,16 +4,16 @@ import numpy as np
 import pytest
 import torch
 
-from samevoice.config import load_config
-from samevoice.hardware import choose_hardware
+from samevoice.config.loading import load_config
+from samevoice.experiment.augmentation_data import training_data
 from samevoice.inference.embedder import Embedder
 from samevoice.inference.loading import load_model
+from samevoice.run.data import RunData
+from samevoice.runtime.hardware import choose_hardware
 from samevoice.training.assembly import initial_model
 from samevoice.training.batches import Batches
 from samevoice.training.brain import SpeakerBrain
 from samevoice.training.fit import fit
-from samevoice.workflows.augmentation_data import training_data
-from samevoice.workflows.run_data import RunData
 from tests.helpers import (
     TINY_ECAPA,
     TINY_HUBERT,

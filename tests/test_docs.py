@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from samevoice.config import load_config
-from samevoice.settings import Settings
+from samevoice.config.loading import load_config
+from samevoice.config.settings import Settings
 from tests.helpers import ROOT
 
 PAGES = [

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from benchmarks.measuring import as_contender
 from benchmarks.profiles import torch_profile
-from samevoice.workflows.embed import list_clips, load_embedder
+from samevoice.steps.embed import list_clips, load_embedder
 
 
 def main(model: str, folder: str) -> dict:

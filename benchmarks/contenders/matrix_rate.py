@@ -3,7 +3,7 @@
 import torch
 
 from benchmarks.measuring import as_contender, timed
-from samevoice.hardware import REDUCED_DTYPES, choose_hardware
+from samevoice.runtime.hardware import REDUCED_DTYPES, choose_hardware
 
 
 def main(device: str) -> dict:

@@ -12,8 +12,8 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.measuring import as_contender, median_calls
 from benchmarks.profiles import onnx_profile
-from samevoice.workflows.embed import load_embedder
-from samevoice.workflows.export import GRAPH, QUANTISED_GRAPH, export
+from samevoice.export.pipeline import GRAPH, QUANTISED_GRAPH, export
+from samevoice.steps.embed import load_embedder
 
 SIZE = 2048
 

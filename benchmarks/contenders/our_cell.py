@@ -9,11 +9,11 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.measuring import as_contender, seconds_since_launch, timed
 from benchmarks.profiles import torch_profile
-from samevoice.config import load_config
+from samevoice.config.loading import load_config
 from samevoice.corpora import read_corpus
-from samevoice.hardware import choose_hardware
 from samevoice.inference.embedder import Embedder
-from samevoice.packing import PackedAudio, pack
+from samevoice.io.packing import PackedAudio, pack
+from samevoice.runtime.hardware import choose_hardware
 from samevoice.training.assembly import check_recipe
 from samevoice.training.batches import TrainingData
 from samevoice.training.fit import fit

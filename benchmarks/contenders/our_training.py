@@ -10,16 +10,16 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.measuring import as_contender
 from benchmarks.profiles import torch_profile
-from samevoice.config import load_config
-from samevoice.hardware import choose_hardware
+from samevoice.config.loading import load_config
+from samevoice.config.settings import Settings
+from samevoice.experiment import augmentation_data
+from samevoice.io.packing import pack
 from samevoice.manifest import read_manifest
-from samevoice.packing import pack
+from samevoice.runtime.hardware import choose_hardware
 from samevoice.scoring import Speakers
-from samevoice.settings import Settings
 from samevoice.training.batches import Batches, TrainingData
 from samevoice.training.choice import Validation
 from samevoice.training.fit import fit
-from samevoice.workflows import augmentation_data
 
 
 def repeated_data(folder: Path, settings: Settings, crops: int, speakers: int) -> TrainingData:

@@ -28,6 +28,6 @@ def load(
         model.embed(["a.wav", "b.m4a"])
         model.verify("a.wav", "b.m4a")["same_speaker"]
     """
-    from samevoice.workflows.embed import load_embedder
+    from samevoice.steps.embed import load_embedder
 
     return load_embedder(model, device, precision, batch_size)

@@ -13,7 +13,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from samevoice.errors import Damaged, UserError, some_of
-from samevoice.storage import FORMAT_VERSION, atomic, check_version
+from samevoice.io.storage import FORMAT_VERSION, atomic, check_version
 from samevoice.trials import Rows
 
 Vectors = NDArray[np.float32]
@@ -129,7 +129,7 @@ def _read_npz(path: Path) -> Embeddings:
 
 
 def _read_kaldi(path: Path) -> Embeddings:
-    from samevoice.ark import read_ark, read_scp
+    from samevoice.io.ark import read_ark, read_scp
 
     ids, vectors = read_ark(path) if path.suffix.lower() == ".ark" else read_scp(path)
     return Embeddings(pl.DataFrame({"ID": ids}), vectors)

@@ -1,14 +1,13 @@
 """The manifest: one row a clip, the same table for every corpus."""
 
-from collections.abc import Iterator
 from pathlib import Path
 
 import polars as pl
 
-from samevoice.audio import SAMPLE_RATE, Recording
 from samevoice.errors import UserError, some_of
-from samevoice.storage import atomic
-from samevoice.tables import LINE, parse_numbers, read_table, refuse_empty, refuse_rows
+from samevoice.io.audio import SAMPLE_RATE
+from samevoice.io.storage import atomic
+from samevoice.io.tables import LINE, parse_numbers, read_table, refuse_empty, refuse_rows
 
 COLUMNS = {
     "ID": pl.String,
@@ -98,10 +97,3 @@ def write_manifest(path: Path, clips: pl.DataFrame) -> None:
     unused = [name for name in FURTHER_COLUMNS if clips[name].null_count() == len(clips)]
     with atomic(path) as partial:
         clips.drop(unused).write_csv(partial)
-
-
-def recordings(clips: pl.DataFrame, is_response: bool = False) -> Iterator[Recording]:
-    """The clips in their order, with neighbours from one file joined so that it is read once."""
-    runs = clips.group_by(pl.col("wav").rle_id().alias("run"), maintain_order=True)
-    for _, wav, starts, stops in runs.agg(pl.col("wav").first(), "start", "stop").iter_rows():
-        yield Recording(wav, list(zip(starts, stops, strict=True)), is_response)

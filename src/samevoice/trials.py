@@ -8,9 +8,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from samevoice.errors import UserError, some_of
-from samevoice.lists import read_list
-from samevoice.storage import atomic
-from samevoice.tables import LINE, as_number, refuse_rows
+from samevoice.io.lists import read_list
+from samevoice.io.storage import atomic
+from samevoice.io.tables import LINE, as_number, refuse_rows
 
 Rows = NDArray[np.integer]
 Scores = NDArray[np.floating]
@@ -42,7 +42,7 @@ class Trials:
             raise UserError("The trials have no labels, so no error rate can be computed.")
         return self.labels
 
-    def checked(self, source: object) -> "Trials":
+    def with_both_classes(self, source: object) -> "Trials":
         """These trials, unless they have labels of one kind only."""
         if self.labels is not None:
             require_both_classes(self.labels, str(source))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from torch import Tensor
 
-from samevoice.packing import PackedAudio
+from samevoice.io.packing import PackedAudio
 
 DrawnArrays = dict[str, np.ndarray]
 

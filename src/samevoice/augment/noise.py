@@ -6,7 +6,7 @@ import numpy as np
 from torch import Tensor
 
 from samevoice.augment.base import Augmentation, DrawnArrays
-from samevoice.packing import PackedAudio
+from samevoice.io.packing import PackedAudio
 
 
 @dataclass(frozen=True, kw_only=True)

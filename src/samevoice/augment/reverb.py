@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from samevoice.audio import SAMPLE_RATE
 from samevoice.augment.base import Augmentation, DrawnArrays
-from samevoice.packing import PackedAudio
+from samevoice.io.audio import SAMPLE_RATE
+from samevoice.io.packing import PackedAudio
 
 BEFORE_DIRECT_SOUND = 32
 

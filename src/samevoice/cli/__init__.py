@@ -1,4 +1,4 @@
-"""The `samevoice` command. Only arguments are parsed here; the work is in `workflows`."""
+"""The `samevoice` command. Only arguments are parsed here."""
 
 import argparse
 import atexit

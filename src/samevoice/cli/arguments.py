@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from samevoice.errors import UserError
 
 if TYPE_CHECKING:
-    from samevoice.config import Config
+    from samevoice.config.loading import Config
 
 Commands = _SubParsersAction
 
@@ -91,7 +91,7 @@ def _key_of(flag: str) -> str:
 
 
 def config_of(args: Namespace, job: str = "study") -> "Config":
-    from samevoice.config import load_config
+    from samevoice.config.loading import load_config
 
     config = load_config(args.yaml, overrides(args.overrides))
     config.refuse_ignored(job)

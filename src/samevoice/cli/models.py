@@ -43,14 +43,14 @@ def add_commands(commands: Commands) -> None:
 
 def embed(args: Namespace) -> None:
     """Turn recordings into speaker embeddings."""
-    from samevoice.workflows.embed import embed
+    from samevoice.steps.embed import embed
 
     embed(args.model, args.audio, args.out, args.whole_clips, **hardware_options(args))
 
 
 def verify(args: Namespace) -> None:
     """Say whether two recordings are of the same speaker."""
-    from samevoice.workflows.embed import load_embedder
+    from samevoice.steps.embed import load_embedder
 
     first, second = args.recordings
     verdict = load_embedder(args.model, **hardware_options(args)).verify(
@@ -69,6 +69,6 @@ def verify(args: Namespace) -> None:
 
 def export(args: Namespace) -> None:
     """Write a folder that SpeechBrain loads and the Hugging Face hub accepts."""
-    from samevoice.workflows.export import export
+    from samevoice.export.pipeline import export
 
     export(args.model, args.out, args.onnx, args.int8, args.projection, args.manifest, args.license)

@@ -42,7 +42,7 @@ def _add_shared(parser: ArgumentParser) -> None:
 
 def score(args: Namespace) -> None:
     """Score a trial list from embeddings, step by step up the ladder of back ends."""
-    from samevoice.workflows.score import score
+    from samevoice.steps.score import score
 
     score(
         args.trials,
@@ -62,7 +62,7 @@ def score(args: Namespace) -> None:
 def metrics(args: Namespace) -> None:
     """EER with its interval, minDCF and AUC for a score file from any toolkit."""
     from samevoice.report.text import in_points, results_table
-    from samevoice.workflows.metrics import metrics
+    from samevoice.steps.metrics import metrics
 
     result = metrics(
         args.scores, args.trials, args.against, args.manifest, args.p_target, args.calibrated

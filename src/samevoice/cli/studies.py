@@ -13,7 +13,7 @@ from samevoice.cli.arguments import (
     path,
 )
 from samevoice.errors import UserError
-from samevoice.workflows import ANALYSES
+from samevoice.study import ANALYSES
 
 ANALYSIS_KEYS = ("pivot", "min_bilingual_speakers", "min_bilingual_clips")
 OWN_KEYS = {"bilingual": "p_target", "shift": "language_distances"}
@@ -65,7 +65,7 @@ def cltm(args: Namespace) -> None:
     _refuse_dry_run(args)
     if not (args.runs and args.out):
         raise UserError("Give a study's YAML, or --runs runs.csv --out DIR.")
-    from samevoice.workflows.analyses import cltm_from_runs
+    from samevoice.study.standalone import cltm_from_runs
 
     return cltm_from_runs(args.runs, args.out, _families(args.families or []))
 
@@ -105,7 +105,7 @@ def _run_study(args: Namespace, analyses: tuple[str, ...]) -> None:
     also_keys = _given(args, (*ANALYSIS_KEYS, *OWN_KEYS.values(), *HARDWARE_KEYS))
     args.overrides += (f"--{key}={value}" for key, value in also_keys.items())
     config = config_of(args)
-    from samevoice.workflows.study import study
+    from samevoice.study.pipeline import study
 
     study(config, analyses, args.dry_run)
 
@@ -120,17 +120,17 @@ def _run_either(args: Namespace, analysis: str) -> None:
         )
     for key in _given(args, HARDWARE_KEYS) if args.embeddings else ():
         raise UserError(f"--{key} is for use with --model. With --embeddings no model is run.")
-    from samevoice.settings import ScoringSettings, StudySettings, checked
-    from samevoice.workflows.analyses import SingleModelAnalysis
+    from samevoice.config.settings import ScoringSettings, StudySettings, validated
+    from samevoice.study.standalone import SingleModelAnalysis
 
     given = _given(args, (*ANALYSIS_KEYS, OWN_KEYS[analysis]))
-    settings = checked(StudySettings, given, "--{}".format)
-    p_target = checked(ScoringSettings, given, "--{}".format).p_target
+    settings = validated(StudySettings, given, "--{}".format)
+    p_target = validated(ScoringSettings, given, "--{}".format).p_target
     work = SingleModelAnalysis(analysis, args.manifest, settings, args.out, p_target)
     if args.embeddings:
         return work.of_embeddings(args.embeddings)
     from samevoice.corpora.heard import heard_by
-    from samevoice.workflows.embed import load_embedder
+    from samevoice.steps.embed import load_embedder
 
     model = load_embedder(args.model, **_given(args, HARDWARE_KEYS))
     weights, heard = model.encoder.fingerprint(), heard_by(args.model).hashes

@@ -12,7 +12,7 @@ from samevoice.cli.arguments import (
     path,
     positive,
 )
-from samevoice.workflows import STAGES
+from samevoice.run import STAGES
 
 
 def add_commands(commands: Commands) -> None:
@@ -41,32 +41,32 @@ def add_commands(commands: Commands) -> None:
 def train(args: Namespace) -> None:
     """Prepare a corpus, train an encoder, score it and write a report."""
     config = config_of(args, "train")
-    from samevoice.workflows.train import train
+    from samevoice.run.pipeline import train
 
     train(config, args.stage, args.stop_stage)
 
 
 def compare(args: Namespace) -> None:
     """Train several recipes over several seeds, and tabulate their differences."""
-    from samevoice.config import load_configs
+    from samevoice.config.loading import load_configs
 
     configs = load_configs(args.yaml, overrides(args.overrides))
     for config in configs:
         config.refuse_ignored("compare")
-    from samevoice.workflows.compare import compare
+    from samevoice.run.compare import compare
 
     compare(configs, args.seeds, args.out)
 
 
 def prepare(args: Namespace) -> None:
     """Check every clip of a corpus, and write manifest.csv and rejected.csv."""
-    from samevoice.workflows.prepare import prepare
+    from samevoice.steps.prepare import prepare
 
     prepare(args.corpus, args.folder, args.out, args.packed_folder, args.max_rejected_share)
 
 
 def init(args: Namespace) -> None:
     """Copy the packaged YAML files into a folder, for editing."""
-    from samevoice.config import copy_packaged
+    from samevoice.config.loading import copy_packaged
 
     print(f"Wrote {copy_packaged(args.folder)} files to {args.folder}; none was overwritten.")

@@ -8,8 +8,8 @@ import polars as pl
 
 from samevoice.corpora.corpus import Corpus
 from samevoice.errors import UserError, some_of
+from samevoice.io.tables import parse_numbers, read_table, refuse_empty
 from samevoice.manifest import as_manifest, under
-from samevoice.tables import parse_numbers, read_table, refuse_empty
 
 TABLE = "validated.tsv"
 

@@ -9,8 +9,8 @@ from typing import Any
 import polars as pl
 
 from samevoice.errors import UserError, some_of
-from samevoice.storage import read_record
-from samevoice.tables import read_parquet
+from samevoice.io.storage import read_record
+from samevoice.io.tables import read_parquet
 
 
 @dataclass(frozen=True)

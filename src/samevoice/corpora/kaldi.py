@@ -6,13 +6,13 @@ from pathlib import Path
 
 import polars as pl
 
-from samevoice.audio import SAMPLE_RATE
 from samevoice.corpora.corpus import Corpus
 from samevoice.corpora.files import trial_lists_in
 from samevoice.errors import UserError
-from samevoice.lists import numbered_lines, read_list
+from samevoice.io.audio import SAMPLE_RATE
+from samevoice.io.lists import numbered_lines, read_list
+from samevoice.io.tables import LINE, parse_numbers, read_text, refuse_rows
 from samevoice.manifest import as_manifest, under
-from samevoice.tables import LINE, parse_numbers, read_text, refuse_rows
 
 
 def read(folder: Path) -> Corpus:

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from samevoice.packing import PackedAudio
+from samevoice.io.packing import PackedAudio
 
 SOUND = ["samples", "checksum"]
 PROBE_BYTES = 4096

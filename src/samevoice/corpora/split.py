@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import polars as pl
 
+from samevoice.config.settings import DataSettings
 from samevoice.corpora.heard import refuse_heard, was_heard
 from samevoice.corpora.leaks import SOUND, people, shares_audio
-from samevoice.draws import alternating_genders, first_of_each_speaker, shuffled
 from samevoice.errors import UserError
-from samevoice.settings import DataSettings
+from samevoice.runtime.draws import alternating_genders, first_of_each_speaker, shuffled
 
 logger = logging.getLogger(__name__)
 

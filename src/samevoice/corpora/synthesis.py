@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.signal import lfilter, sosfilt
 
-from samevoice.audio import SAMPLE_RATE, Samples
+from samevoice.io.audio import SAMPLE_RATE, Samples
 
 Signal = NDArray[np.floating]
 

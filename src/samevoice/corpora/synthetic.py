@@ -10,8 +10,8 @@ from tqdm import tqdm
 
 from samevoice.corpora import synthesis
 from samevoice.corpora.synthesis import Language, Voice, as_samples
-from samevoice.encoding import write_wav
-from samevoice.storage import atomic, fingerprint
+from samevoice.io.encoding import write_wav
+from samevoice.io.storage import atomic, fingerprint
 
 DEFAULT_LANGUAGES = ("aa", "bb", "cc")
 SOUNDS_OF_EACH_KIND = 12

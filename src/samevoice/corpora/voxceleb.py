@@ -8,8 +8,8 @@ import polars as pl
 from samevoice.corpora.corpus import Corpus
 from samevoice.corpora.files import audio_tree, files_near_top
 from samevoice.errors import UserError
+from samevoice.io.tables import read_table
 from samevoice.manifest import as_manifest
-from samevoice.tables import read_table
 
 logger = logging.getLogger(__name__)
 

@@ -20,7 +20,7 @@ from samevoice.crosslingual.uncertainty import (
     ratio_interval,
 )
 from samevoice.errors import UserError, some_of
-from samevoice.tables import LINE, parse_numbers, read_table, refuse_empty, refuse_rows
+from samevoice.io.tables import LINE, parse_numbers, read_table, refuse_empty, refuse_rows
 
 RUN, CONDITION = ["sampling", "seed"], ["target", "donor"]
 SMOOTH_DIAGNOSTICS = ("rfd1", "asym_rel", "cos_rows")

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from samevoice.errors import UserError, some_of
-from samevoice.tables import parse_numbers, read_table, refuse_empty, refuse_rows
+from samevoice.io.tables import parse_numbers, read_table, refuse_empty, refuse_rows
 
 # Below this, a rank correlation's 95% interval spans most of -1 to 1 whatever it comes to.
 FEWEST_PAIRS_TO_CORRELATE = 10

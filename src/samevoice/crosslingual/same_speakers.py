@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from samevoice.draws import draw_trials, first_of_each_speaker, shuffled
+from samevoice.config.settings import StudySettings
 from samevoice.embeddings import numbered
 from samevoice.errors import UserError, some_of
-from samevoice.settings import StudySettings
+from samevoice.runtime.draws import first_of_each_speaker, shuffled
+from samevoice.scoring.drawn_trials import draw_trials
 from samevoice.trials import Trials
 
 

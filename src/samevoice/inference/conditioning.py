@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from samevoice.audio import (
+from samevoice.inference.speech import without_long_pauses
+from samevoice.io.audio import (
     FULL_SCALE,
     SAMPLE_RATE,
     SHORTEST_SECONDS,
@@ -19,7 +20,6 @@ from samevoice.audio import (
     rounded,
     without_glitches,
 )
-from samevoice.inference.speech import without_long_pauses
 
 # A file's path, or 16 kHz samples as an array, a tensor or a list.
 Audio = str | os.PathLike[str] | Any

@@ -10,16 +10,16 @@ import polars as pl
 import torch
 from tqdm import tqdm
 
-from samevoice import ranks
-from samevoice.audio import FULL_SCALE, SAMPLE_RATE, SHORTEST_SECONDS, Samples
 from samevoice.augment.speed import change_speed
 from samevoice.embeddings import Embeddings, Vectors, unit
 from samevoice.errors import UserError
-from samevoice.hardware import Hardware
 from samevoice.inference.files import embed_files
 from samevoice.inference.model import Model
 from samevoice.inference.threshold import Conditions, Threshold
-from samevoice.packing import PackedAudio
+from samevoice.io.audio import FULL_SCALE, SAMPLE_RATE, SHORTEST_SECONDS, Samples
+from samevoice.io.packing import PackedAudio
+from samevoice.runtime import ranks
+from samevoice.runtime.hardware import Hardware
 
 SECONDS_PER_BATCH = {"cpu": 24, "cuda": 400}
 LEAST_FILL = {"cpu": 0.9, "cuda": 0.7}

@@ -5,9 +5,9 @@ from typing import Protocol
 
 from tqdm import tqdm
 
-from samevoice.audio import Samples
 from samevoice.embeddings import Vectors
 from samevoice.inference.threshold import Threshold
+from samevoice.io.audio import Samples
 
 
 class Encoder(Protocol):

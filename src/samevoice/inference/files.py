@@ -9,15 +9,14 @@ import numpy as np
 import polars as pl
 from tqdm import tqdm
 
-from samevoice.audio import SAMPLE_RATE, Samples
 from samevoice.embeddings import Embeddings
 from samevoice.errors import UserError
 from samevoice.inference.conditioning import NO_SPEECH, read_conditioned
 from samevoice.inference.encoder import Encoder
 from samevoice.inference.threshold import measure_conditions
-from samevoice.manifest import recordings
-from samevoice.packing import PackedAudio, with_file_stamps
-from samevoice.parallel import in_parallel
+from samevoice.io.audio import SAMPLE_RATE, Samples
+from samevoice.io.packing import PackedAudio, recordings, with_file_stamps
+from samevoice.runtime.parallel import in_parallel
 
 FILE_BYTES_PER_ROUND = 1 << 25
 MOST_PROBLEMS_SHOWN = 20

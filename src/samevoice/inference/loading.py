@@ -4,11 +4,11 @@ import re
 from pathlib import Path
 
 from samevoice.errors import UserError
-from samevoice.hardware import choose_hardware
 from samevoice.inference.embedder import Embedder
 from samevoice.inference.model import RECORD, Model
 from samevoice.inference.onnx import with_graph
 from samevoice.inference.stock import HYPERPARAMS, read_stock_model
+from samevoice.runtime.hardware import choose_hardware
 
 
 def load_torch_encoder(

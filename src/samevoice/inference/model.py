@@ -4,13 +4,19 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from samevoice.descriptions import Description, arguments_of, build, tag_of
+from samevoice.config.descriptions import Description, arguments_of, build, tag_of
+from samevoice.config.settings import EmbeddingSettings
 from samevoice.errors import UserError
 from samevoice.inference.own_code import carried_sources, define
+from samevoice.io.storage import read_record, write_record
+from samevoice.io.weights import (
+    load_into,
+    load_tensors,
+    save_tensors,
+    weights_fingerprint,
+    weights_of,
+)
 from samevoice.models.encoder import SpeakerEncoder
-from samevoice.settings import EmbeddingSettings
-from samevoice.storage import read_record, write_record
-from samevoice.weights import load_into, load_tensors, save_tensors, weights_fingerprint, weights_of
 
 RECORD, WEIGHTS = "model.json", "embedding_model.ckpt"
 

@@ -11,11 +11,11 @@ import onnxruntime
 import torch
 from torch import Tensor, nn
 
-from samevoice.audio import SAMPLE_RATE, SHORTEST_SECONDS
 from samevoice.errors import UserError
 from samevoice.inference.model import Model
+from samevoice.io.audio import SAMPLE_RATE, SHORTEST_SECONDS
+from samevoice.io.storage import atomic
 from samevoice.models.encoder import SpeakerEncoder
-from samevoice.storage import atomic
 
 INPUT, OUTPUT = "waveform", "embedding"
 CHECKED_SECONDS = (0.7, 3.3)

@@ -10,9 +10,9 @@ from importlib.util import find_spec
 from types import ModuleType
 from typing import NamedTuple
 
-from samevoice.descriptions import Description, dump, parse
+from samevoice.config.descriptions import Description, dump, parse
 from samevoice.errors import UserError
-from samevoice.storage import fingerprint
+from samevoice.io.storage import fingerprint
 
 TAG = r"(!(?:new|name|apply|module):)"
 # Whoever loads an export has these.

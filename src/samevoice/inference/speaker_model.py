@@ -10,14 +10,14 @@ from typing import TypedDict
 import numpy as np
 import polars as pl
 
-from samevoice.audio import Samples
 from samevoice.embeddings import Embeddings, Vectors, unit
 from samevoice.errors import UserError
 from samevoice.inference.conditioning import Audio, take_conditioned
 from samevoice.inference.encoder import Encoder
 from samevoice.inference.files import all_usable, embed_files
 from samevoice.inference.threshold import Threshold
-from samevoice.parallel import in_parallel
+from samevoice.io.audio import Samples
+from samevoice.runtime.parallel import in_parallel
 
 CLIPS_PER_ROUND = 1000
 

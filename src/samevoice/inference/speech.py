@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from samevoice.audio import SAMPLE_RATE, Signal, peak_of
+from samevoice.io.audio import SAMPLE_RATE, Signal, peak_of
 
 GRAPH = "silero_vad/data/silero_vad_16k_sequence.onnx"
 # The detector takes frames of 32 ms, each with the end of the one before. The rest count frames.

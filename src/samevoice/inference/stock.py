@@ -6,11 +6,11 @@ from typing import Any
 
 from ruamel.yaml import YAMLError
 
-from samevoice.descriptions import Description, arguments_of, parse, resolve, tag_of
+from samevoice.config.descriptions import Description, arguments_of, parse, resolve, tag_of
 from samevoice.errors import UserError
 from samevoice.inference.model import WEIGHTS, Model
-from samevoice.tables import read_text
-from samevoice.weights import Weights, load_into, load_tensors
+from samevoice.io.tables import read_text
+from samevoice.io.weights import Weights, load_into, load_tensors
 
 HYPERPARAMS = "hyperparams.yaml"
 STOCK_ECAPA = "!new:speechbrain.lobes.models.ECAPA_TDNN.ECAPA_TDNN"

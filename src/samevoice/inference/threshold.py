@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass, field
 
 import numpy as np
 
-from samevoice.audio import SAMPLE_RATE, Samples, Signal
 from samevoice.inference.speech import speech_seconds
+from samevoice.io.audio import SAMPLE_RATE, Samples, Signal
 
 WINDOW, BAND_HERTZ = 512, 250
 # Powers, as shares of that below 3.5 kHz. A band under the first is empty. Steady noise up to

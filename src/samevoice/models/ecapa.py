@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 
-class Timeline:
+class RealFrames:
     """Which frames of a padded batch are real. Without `frames`, all of them are."""
 
     def __init__(self, size: int, frames: Tensor | None) -> None:
@@ -47,10 +47,10 @@ class Tdnn(nn.Module):
         self.linear = nn.Linear(kernel * inputs, outputs)
         self.norm = nn.BatchNorm1d(outputs)
 
-    def forward(self, x: Tensor, timeline: Timeline) -> Tensor:
+    def forward(self, x: Tensor, real_frames: RealFrames) -> Tensor:
         batch, size = x.shape[:2]
         if self.kernel > 1:
-            padded = timeline.reflect(x, self.dilation * (self.kernel // 2))
+            padded = real_frames.reflect(x, self.dilation * (self.kernel // 2))
             taps = [padded.narrow(1, tap * self.dilation, size) for tap in range(self.kernel)]
             x = torch.cat(taps, dim=2)
         return self.norm(self.linear(x.flatten(0, 1)).relu_()).unflatten(0, (batch, size))
@@ -66,11 +66,11 @@ class Res2Net(nn.Module):
             Tdnn(self.width, self.width, kernel, dilation) for _ in range(scale - 1)
         )
 
-    def forward(self, x: Tensor, timeline: Timeline) -> Tensor:
+    def forward(self, x: Tensor, real_frames: RealFrames) -> Tensor:
         untouched, *parts = x.split(self.width, dim=2)
         outputs: list[Tensor] = []
         for group, part in zip(self.groups, parts, strict=True):
-            outputs.append(group(part + outputs[-1] if outputs else part, timeline))
+            outputs.append(group(part + outputs[-1] if outputs else part, real_frames))
         return torch.cat([untouched, *outputs], dim=2)
 
 
@@ -90,9 +90,9 @@ class SeRes2Block(nn.Module):
                 nn.Linear(channels, squeeze), nn.ReLU(), nn.Linear(squeeze, channels), nn.Sigmoid()
             )
 
-    def forward(self, x: Tensor, timeline: Timeline) -> Tensor:
-        x = self.after(self.dilated(self.before(x, timeline), timeline), timeline)
-        return x if self.gate is None else x * self.gate(timeline.mean(x))
+    def forward(self, x: Tensor, real_frames: RealFrames) -> Tensor:
+        x = self.after(self.dilated(self.before(x, real_frames), real_frames), real_frames)
+        return x if self.gate is None else x * self.gate(real_frames.mean(x))
 
 
 class AttentivePooling(nn.Module):
@@ -106,18 +106,18 @@ class AttentivePooling(nn.Module):
         self.norm = nn.BatchNorm1d(hidden)
         self.energy = nn.Linear(hidden, channels if per_channel else 1)
 
-    def forward(self, x: Tensor, timeline: Timeline) -> Tensor:
+    def forward(self, x: Tensor, real_frames: RealFrames) -> Tensor:
         # Moments are taken about the plain mean, where they lose no digits to cancellation.
         # They do not depend on that centre, so it needs no gradient.
-        mean = timeline.mean(x)
+        mean = real_frames.mean(x)
         centre = mean.detach()
         centred = x - centre
         hidden = self.local(x)
         if self.context is not None:
-            deviation = _root(timeline.mean(centred * centred))
+            deviation = _root(real_frames.mean(centred * centred))
             hidden = hidden + self.context(torch.cat([mean, deviation], dim=2))
         hidden = self.norm(hidden.relu().flatten(0, 1)).tanh().view_as(hidden)
-        weighted = timeline.softmax(self.energy(hidden)) * centred
+        weighted = real_frames.softmax(self.energy(hidden)) * centred
         shift = _time_sum(weighted)
         variance = _time_sum(weighted * centred) - shift.square()
         return torch.cat([centre + shift, _root(variance)], dim=2)[:, 0]
@@ -184,12 +184,14 @@ class Ecapa(nn.Module):
     def forward(self, features: Tensor, lengths: Tensor | None = None) -> Tensor:
         """SpeechBrain's convention: `lengths` are shares of the padded length."""
         size = features.shape[1]
-        timeline = Timeline(size, None if lengths is None else (lengths * size).round().long())
-        x, outputs = self.stem(features, timeline), []
+        real_frames = RealFrames(size, None if lengths is None else (lengths * size).round().long())
+        x, outputs = self.stem(features, real_frames), []
         for block in self.blocks:
-            output = block(x, timeline)
+            output = block(x, real_frames)
             outputs.append(output if self.residuals == "none" else output + x)
             x = x + outputs[-1] if self.residuals == "summed" else outputs[-1]
-        x = self.mfa(torch.cat(outputs, dim=2) if self.aggregate_layers else outputs[-1], timeline)
-        pooled = self.pooled_norm(self.pooling(x, timeline))
+        x = self.mfa(
+            torch.cat(outputs, dim=2) if self.aggregate_layers else outputs[-1], real_frames
+        )
+        pooled = self.pooled_norm(self.pooling(x, real_frames))
         return self.embedding_norm(self.embedding(pooled))[:, None]

@@ -13,8 +13,8 @@ from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
 from samevoice import __version__
+from samevoice.io.storage import atomic, write_text
 from samevoice.report import text
-from samevoice.storage import atomic, write_text
 
 # Okabe and Ito's colours, which stay distinct for colour-blind readers.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")
@@ -56,7 +56,7 @@ def inline(figure: Figure) -> str:
 
 def write_page(path: Path, template: str, **content: object) -> None:
     environment = Environment(
-        loader=PackageLoader("samevoice.report"),
+        loader=PackageLoader("samevoice", ""),
         autoescape=select_autoescape(),
         undefined=StrictUndefined,
         trim_blocks=True,

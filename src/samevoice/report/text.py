@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from samevoice.scoring.back_ends import STEPS
+from samevoice.config.back_ends import STEPS
 from samevoice.scoring.metrics import Result
 from samevoice.scoring.step import steps_named
 

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import csr_array
 
 from samevoice.embeddings import numbered
-from samevoice.scoring.roc import Roc, checked, crossing
+from samevoice.scoring.roc import Roc, as_scores_and_labels, crossing
 from samevoice.trials import Labels, Rows, Scores, Trials, find_rows
 
 REPLICATES = 1000
@@ -108,7 +108,7 @@ def compare(
     first: ArrayLike, second: ArrayLike, is_target: ArrayLike, speakers: Speakers
 ) -> dict[str, Any]:
     """Whether two systems differ on the same trials: the first's EER minus the second's."""
-    systems = [checked(scores, is_target) for scores in (first, second)]
+    systems = [as_scores_and_labels(scores, is_target) for scores in (first, second)]
     one, other = (eer_replicates(*system, speakers) for system in systems)
     bounds = interval(one - other)
     return {

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from samevoice.scoring.bootstrap import Speakers, eer_replicates, interval
-from samevoice.scoring.roc import Roc, checked
+from samevoice.scoring.roc import Roc, as_scores_and_labels
 from samevoice.trials import Labels, Scores
 
 Result = dict[str, Any]
@@ -25,7 +25,7 @@ def evaluate(
     >>> result["eer"], result["auc"], result["eer_interval"]
     (0.5, 0.75, None)
     """
-    values, labels = checked(scores, is_target)
+    values, labels = as_scores_and_labels(scores, is_target)
     roc = Roc.of(values, labels)
     result: Result = {
         "eer": roc.eer,

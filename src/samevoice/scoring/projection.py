@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from samevoice.embeddings import Embeddings, Vectors, group_means, numbered, unit
 from samevoice.errors import UserError
+from samevoice.io.storage import FORMAT_VERSION, atomic, check_version
 from samevoice.scoring.step import FittingData, Step
-from samevoice.storage import FORMAT_VERSION, atomic, check_version
 
 SIGN_FLIPS = 200
 

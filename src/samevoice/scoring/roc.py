@@ -9,7 +9,7 @@ from samevoice.errors import UserError
 from samevoice.trials import Labels, Scores, require_both_classes
 
 
-def checked(scores: ArrayLike, is_target: ArrayLike) -> tuple[Scores, Labels]:
+def as_scores_and_labels(scores: ArrayLike, is_target: ArrayLike) -> tuple[Scores, Labels]:
     values, labels = np.asarray(scores), np.asarray(is_target)
     if values.ndim != 1 or values.shape != labels.shape:
         raise UserError(f"There are {values.size:,} scores for {labels.size:,} labels.")
@@ -36,7 +36,7 @@ class Roc:
 
     @classmethod
     def of(cls, scores: ArrayLike, is_target: ArrayLike) -> "Roc":
-        values, labels = checked(scores, is_target)
+        values, labels = as_scores_and_labels(scores, is_target)
         targets, others = np.sort(values[labels]), np.sort(values[~labels])
         thresholds = np.append(np.unique(values).astype(float), np.inf)
         miss = np.searchsorted(targets, thresholds) / len(targets)

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from pkgutil import resolve_name
 from typing import ClassVar, Self
 
+from samevoice.config.back_ends import STEPS
 from samevoice.embeddings import Embeddings, Vectors
 from samevoice.errors import UserError, suggestion
-from samevoice.scoring.back_ends import STEPS
 from samevoice.scoring.cosine import cosine_scores
 from samevoice.trials import Scores, Trials, find_rows
 

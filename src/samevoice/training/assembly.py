@@ -6,13 +6,13 @@ from contextlib import contextmanager
 import torch
 from torch import nn
 
-from samevoice import ranks
-from samevoice.descriptions import build
+from samevoice.config.descriptions import build
+from samevoice.config.settings import EmbeddingSettings, Settings
 from samevoice.errors import UserError
 from samevoice.inference.loading import load_model
 from samevoice.inference.model import Model
 from samevoice.models.heads import LanguageAdversary
-from samevoice.settings import EmbeddingSettings, Settings
+from samevoice.runtime import ranks
 from samevoice.training.batches import augmentations_of
 
 

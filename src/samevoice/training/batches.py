@@ -10,17 +10,17 @@ import numpy as np
 import polars as pl
 from torch import Tensor
 
-from samevoice import ranks
-from samevoice.audio import FULL_SCALE, SAMPLE_RATE
 from samevoice.augment import Augmentation
 from samevoice.augment.speed import change_speed
+from samevoice.config.descriptions import build
+from samevoice.config.settings import Settings
 from samevoice.corpora.sounds import FOLDER_KEYS
-from samevoice.descriptions import build
 from samevoice.embeddings import numbered
 from samevoice.errors import UserError
-from samevoice.hardware import Hardware
-from samevoice.packing import PackedAudio
-from samevoice.settings import Settings
+from samevoice.io.audio import FULL_SCALE, SAMPLE_RATE
+from samevoice.io.packing import PackedAudio
+from samevoice.runtime import ranks
+from samevoice.runtime.hardware import Hardware
 
 BATCHES_AHEAD = 8
 RESAMPLING_MARGIN = 64

@@ -12,10 +12,10 @@ import speechbrain as sb
 import torch
 from torch import Tensor, nn
 
-from samevoice import ranks
-from samevoice.descriptions import build
+from samevoice.config.descriptions import build
 from samevoice.errors import Interrupted, UserError
 from samevoice.models.encoder import SpeakerEncoder
+from samevoice.runtime import ranks
 from samevoice.training.batches import Batch, Batches, Crops
 from samevoice.training.checkpoints import load_checkpoint, save_checkpoint
 from samevoice.training.graphs import GraphedBackpropagation

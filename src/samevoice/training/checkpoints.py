@@ -10,11 +10,11 @@ from typing import Any
 
 from torch.optim import Optimizer
 
-from samevoice import ranks
 from samevoice.errors import UserError
-from samevoice.storage import FORMAT_VERSION, check_version
+from samevoice.io.storage import FORMAT_VERSION, check_version
+from samevoice.io.weights import Weights, load_tensors, save_tensors
+from samevoice.runtime import ranks
 from samevoice.training.progress import Progress
-from samevoice.weights import Weights, load_tensors, save_tensors
 
 CURE = "Restore it from a copy, or delete it to train this stage again from its start."
 MOMENTS = {"exp_avg", "exp_avg_sq", "momentum_buffer"}

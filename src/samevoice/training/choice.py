@@ -10,10 +10,10 @@ from statistics import NormalDist
 
 import numpy as np
 
+from samevoice.io.weights import Weights
 from samevoice.scoring import Roc, Speakers
 from samevoice.scoring.bootstrap import eer_replicates
 from samevoice.trials import Labels, Scores
-from samevoice.weights import Weights
 
 FALSE_SWITCH_RATE = 0.05
 

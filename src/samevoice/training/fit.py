@@ -6,13 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from samevoice.hardware import Hardware
+from samevoice.config.settings import Settings
 from samevoice.inference.model import Model
-from samevoice.settings import Settings
+from samevoice.io.weights import weights_of
+from samevoice.runtime.hardware import Hardware
 from samevoice.training.batches import TrainingData
 from samevoice.training.choice import Candidate
 from samevoice.training.stage import Stage, Validate
-from samevoice.weights import weights_of
 
 logger = logging.getLogger(__name__)
 

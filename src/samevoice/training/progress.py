@@ -5,7 +5,7 @@ from typing import Any
 
 from torch import nn
 
-from samevoice.weights import Weights, weights_of
+from samevoice.io.weights import Weights, weights_of
 
 
 @dataclass

@@ -10,18 +10,18 @@ from pathlib import Path
 import torch
 from torch import nn
 
-from samevoice import ranks
+from samevoice.config.settings import Settings
 from samevoice.errors import Interrupted, UserError
-from samevoice.hardware import Hardware, choose_hardware
 from samevoice.inference.model import Model
-from samevoice.settings import Settings
+from samevoice.io.weights import load_into, weights_of
+from samevoice.runtime import ranks
+from samevoice.runtime.hardware import Hardware, choose_hardware
 from samevoice.training.assembly import initial_model, with_heads
 from samevoice.training.batches import Batches, TrainingData
 from samevoice.training.brain import SpeakerBrain
 from samevoice.training.checkpoints import deferred_signals
 from samevoice.training.choice import Candidate, Validation, choose
 from samevoice.training.progress import Progress
-from samevoice.weights import load_into, weights_of
 
 logger = logging.getLogger(__name__)
 

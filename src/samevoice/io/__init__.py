@@ -1,0 +1,1 @@
+"""Tables, lists, audio and weights on disk, and writes that lose nothing."""

@@ -1,0 +1,1 @@
+"""Hardware, processes, launchers and seeded draws."""

@@ -1,0 +1,3 @@
+"""The second job: train many small models, and see what one language does for another."""
+
+ANALYSES = ("interval", "cltm", "bilingual", "shift")

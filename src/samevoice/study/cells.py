@@ -1,0 +1,194 @@
+"""A study's cells: each an ordinary small training, of which only the embeddings are kept."""
+
+import functools
+import logging
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from samevoice.config.settings import Settings
+from samevoice.embeddings import Vectors, read_embeddings, write_embeddings
+from samevoice.errors import Damaged, UserError
+from samevoice.experiment import augmentation_data
+from samevoice.experiment.setup import Experiment
+from samevoice.inference.embedder import Embedder
+from samevoice.inference.model import Model
+from samevoice.io.packing import content_fingerprint
+from samevoice.io.storage import fingerprint, read_record, write_record
+from samevoice.io.tables import read_parquet, write_parquet
+from samevoice.runtime.hardware import choose_hardware
+from samevoice.runtime.tasks import run_tasks
+from samevoice.scoring import Roc
+from samevoice.scoring.cosine import cosine_scores
+from samevoice.scoring.drawn_trials import draw_trials
+from samevoice.study import cell_recipe, first_studies
+from samevoice.study.design import Cell, Design, EvalSet
+from samevoice.training.fit import fit
+from samevoice.trials import Rows
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class CellTask:
+    """All that a worker needs. `train` and `tests` are rows of the table of clips in `inputs`."""
+
+    cell: Cell
+    folder: Path
+    stages: list[Settings]
+    inputs: Path
+    packed_folder: Path
+    train: Rows
+    tests: dict[str, Rows]
+
+    @property
+    def name(self) -> str:
+        sampling, seed, languages, size = self.cell
+        return f"Sampling {sampling}, seed {seed}, {size} clips of {' and of '.join(languages)}"
+
+    def is_done(self) -> bool:
+        """Whether every file is there and whole."""
+        if _record_of(self.folder) is None:
+            return False
+        ids = _read_inputs(self.inputs)[0]["ID"]
+        try:
+            return all(
+                read_embeddings(self.folder / name).ids.equals(ids.gather(rows))
+                for name, rows in self.tests.items()
+            )
+        except UserError:
+            return False
+
+    def run(self) -> None:
+        clips, sounds = _read_inputs(self.inputs)
+        run = np.random.SeedSequence([self.stages[0].seed, self.cell.sampling, self.cell.seed])
+        seed = int(run.generate_state(1)[0])
+        stages = [stage.model_copy(update={"seed": seed}) for stage in self.stages]
+        hardware = choose_hardware(stages[0].device, stages[0].precision)
+        data = augmentation_data.training_data(clips[self.train], sounds, self.packed_folder)
+        model = fit(stages, data, hardware)
+        # On a GPU a second training gives a slightly other model, whose vectors must not mix.
+        for earlier in self.folder.glob("*.npz"):
+            earlier.unlink()
+        write_record(self.folder / "cell.json", self.cell._asdict() | model.about)
+        for name, rows in self.tests.items():
+            embeddings = Embedder(model, hardware).embed_packed(clips[rows], self.packed_folder)
+            write_embeddings(self.folder / name, embeddings)
+
+
+def _record_of(folder: Path) -> dict[str, Any] | None:
+    try:
+        return read_record(folder / "cell.json")
+    except (FileNotFoundError, Damaged):
+        return None
+
+
+@functools.lru_cache(maxsize=1)
+def _read_inputs(folder: Path) -> list[pl.DataFrame]:
+    return [read_parquet(folder / f"{name}.parquet") for name in ("clips", "sounds")]
+
+
+class Cells:
+    """The cells of one design. A cell's folder is named after everything that went into it."""
+
+    def __init__(self, experiment: Experiment, design: Design, models: Sequence[Model]) -> None:
+        """`models` are the untrained ones of each stage."""
+        self.experiment, self.design = experiment, design
+        stages, packed_folder = experiment.config.stages, experiment.packed_folder
+        sounds = augmentation_data.pack_sounds(
+            augmentation_data.list_sounds(stages),
+            packed_folder,
+            experiment.folder / "rejected.csv",
+            design.settings.max_rejected_share,
+        )
+        self.clips = augmentation_data.with_coded_copies(
+            design.clips(), augmentation_data.codec_share(stages), packed_folder
+        )
+        mixed_in = content_fingerprint(sounds, "kind")
+        self.recipe = fingerprint(cell_recipe.recipe_fingerprint(stages, models), mixed_in)
+        self._first_recipe = fingerprint(first_studies.recipe_fingerprint(stages, models), mixed_in)
+        self._folders: dict[Cell, Path] = {}
+        self.files = {
+            test: f"{content_fingerprint(clips)}.npz" for test, clips in design.test_sets.items()
+        }
+        self.trials = {
+            test: draw_trials(clips, design.settings.split_seed)
+            for test, clips in design.test_sets.items()
+        }
+        self.root = experiment.folder.resolve()
+        self.inputs = self.root / "inputs" / fingerprint(self.clips.write_csv(), sounds.write_csv())
+        # Written at every start, which also mends them.
+        for name, table in {"clips": self.clips, "sounds": sounds}.items():
+            write_parquet(self.inputs / f"{name}.parquet", table)
+
+    def folder(self, cell: Cell) -> Path:
+        if cell not in self._folders:
+            clips = content_fingerprint(self.design.training_clips(cell), "spk_id", "language")
+            own, first = (
+                self.root / "cells" / fingerprint(recipe, clips, cell.sampling, cell.seed)
+                for recipe in (self.recipe, self._first_recipe)
+            )
+            self._folders[cell] = first if first.is_dir() else own
+        return self._folders[cell]
+
+    def train(self, cells: list[Cell]) -> None:
+        """Train those that lack any of their files, or have a damaged one."""
+        settings = self.design.settings
+        if settings.launcher == "slurm" and self._precision(cells) == "auto":
+            logger.info("The first model settles the precision, since the nodes may differ.")
+            run_tasks(self._tasks(cells[:1], "auto"), settings, self.experiment.folder)
+        run_tasks(self._tasks(cells, self._precision(cells)), settings, self.experiment.folder)
+
+    def _precision(self, cells: list[Cell]) -> str:
+        """`auto` is settled once, so that cells from several machines are of one kind."""
+        settings = self.design.settings
+        if settings.precision != "auto":
+            return settings.precision
+        for cell in (*cells, *self.design.matrix_cells(settings.languages)):
+            record = _record_of(self.folder(cell)) or {}
+            if used := re.search(r"\b(bf16|fp32)\b", record.get("hardware", "")):
+                return used[0]
+        return "auto"
+
+    def _tasks(self, cells: list[Cell], precision: str) -> list[CellTask]:
+        tests = {test: self._rows(clips) for test, clips in self.design.test_sets.items()}
+        stages = [
+            stage.model_copy(update={"precision": precision})
+            if stage.precision == self.design.settings.precision
+            else stage
+            for stage in self.experiment.config.stages
+        ]
+        packed_folder = self.experiment.packed_folder.resolve()
+        tasks = []
+        for cell in cells:
+            wanted = {self.files[test]: tests[test] for test in self.design.tests_of(cell)}
+            rows = self._rows(self.design.training_clips(cell))
+            folder = self.folder(cell)
+            tasks.append(CellTask(cell, folder, stages, self.inputs, packed_folder, rows, wanted))
+        return tasks
+
+    def _rows(self, clips: pl.DataFrame) -> Rows:
+        return self.clips["ID"].search_sorted(clips["ID"]).to_numpy()
+
+    def vectors(self, cell: Cell, test: EvalSet) -> Vectors:
+        return read_embeddings(self.folder(cell) / self.files[test]).vectors
+
+    def roc(self, cell: Cell, test: EvalSet) -> Roc:
+        trials = self.trials[test]
+        return Roc.of(cosine_scores(self.vectors(cell, test), trials), trials.is_target)
+
+    def runs(self, languages: list[str], pair: str | None = None) -> pl.DataFrame:
+        """The table `runs.csv`, on the standard speakers or on the bilinguals of `pair`."""
+        rows = []
+        for run in self.design.runs:
+            for target in languages:
+                for donor in (None, *languages):
+                    roc = self.roc(self.design.cell(run, target, donor), EvalSet(target, pair))
+                    rows.append((*run, target, donor, roc.auc, roc.eer))
+        columns = ["sampling", "seed", "target", "donor", "auc", "eer"]
+        return pl.DataFrame(rows, columns, orient="row")

@@ -1,0 +1,121 @@
+import errno
+import shutil
+from pathlib import Path
+from types import SimpleNamespace
+
+import av
+import numpy as np
+import pytest
+
+from samevoice.corpora import read_corpus
+from samevoice.errors import UserError
+from samevoice.io import packing
+from samevoice.io.audio import read_clips
+from samevoice.io.encoding import write_wav
+from samevoice.io.packing import PackedAudio, pack
+from samevoice.io.storage import write_json
+from tests.helpers import noise_clip
+
+
+def samples_of(number):
+    return noise_clip(0.2 + number / 10, number)
+
+
+@pytest.fixture
+def clips(tmp_path, monkeypatch):
+    monkeypatch.setattr(packing, "FEWEST_CLIPS_IN_SHARD", 3)
+    for number in range(8):
+        write_wav(tmp_path / "corpus" / f"s{number}" / "a.wav", samples_of(number))
+    return read_corpus("folders", tmp_path / "corpus").clips
+
+
+def counting(decoded, fail_at=None):
+    def reader(recording):
+        if len(decoded) == fail_at:
+            raise KeyboardInterrupt
+        decoded.append(recording.path)
+        return read_clips(recording)
+
+    return reader
+
+
+def test_a_stopped_packing_continues_and_gives_every_sample(clips, tmp_path):
+    with pytest.raises(KeyboardInterrupt):
+        pack(clips, tmp_path / "packed", counting([], fail_at=7))
+    packed = pack(clips, tmp_path / "packed", counting(decoded := []))
+    audio = PackedAudio(packed, tmp_path / "packed")
+    assert len(decoded) == 2
+    for number in range(8):
+        assert np.array_equal(audio[number], samples_of(number))
+
+
+def test_only_changed_files_and_lost_shards_are_decoded_again(clips, tmp_path):
+    pack(clips, tmp_path / "packed")
+    write_wav(tmp_path / "corpus" / "s4" / "a.wav", noise_clip(1, 99))
+    packed = pack(clips, tmp_path / "packed", counting(decoded := []))
+    assert decoded == [clips["wav"][4]]
+    assert np.array_equal(PackedAudio(packed, tmp_path / "packed")[4], noise_clip(1, 99))
+    (tmp_path / "packed" / f"{packed['shard'][0]}.pcm").write_bytes(b"")
+    pack(clips, tmp_path / "packed", counting(decoded := []))
+    assert decoded == clips["wav"][:3].to_list()
+
+
+def test_a_crop_longer_than_its_clip_wraps_round(clips, tmp_path):
+    out = np.empty(10_000, np.int16)
+    PackedAudio(pack(clips, tmp_path / "packed"), tmp_path / "packed").read_into(out, 0, 3000)
+    assert np.array_equal(out, np.resize(np.roll(noise_clip(0.2), -3000), 10_000))
+
+
+def test_too_little_room_is_found_before_packing(clips, tmp_path, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=100_000))
+    with pytest.raises(UserError, match="--packed_folder"):
+        pack(clips, tmp_path / "packed")
+    assert not list((tmp_path / "packed").glob("*.pcm"))
+
+
+def test_a_later_format_is_refused(clips, tmp_path):
+    write_json(tmp_path / "packed" / "pack.json", {"format_version": 99})
+    with pytest.raises(UserError, match="Upgrade"):
+        pack(clips, tmp_path / "packed")
+
+
+def zero_the_tail(path):
+    size = path.stat().st_size
+    path.write_bytes(path.read_bytes()[: size // 3].ljust(size, b"\0"))
+
+
+def flip_a_bit(path):
+    content = bytearray(path.read_bytes())
+    content[-2] ^= 1
+    path.write_bytes(content)
+
+
+@pytest.mark.parametrize("suffix", [".pcm", ".parquet"])
+@pytest.mark.parametrize("damage", [zero_the_tail, flip_a_bit, Path.unlink])
+def test_a_damaged_shard_is_refused_by_name_and_then_made_again(clips, tmp_path, suffix, damage):
+    folder = tmp_path / "packed"
+    packed = pack(clips, folder)
+    damage(folder / f"{packed['shard'][4]}{suffix}")
+    with pytest.raises(UserError, match=packed["shard"][4]):
+        PackedAudio(packed, folder)
+    audio = PackedAudio(pack(clips, folder, counting(decoded := [])), folder)
+    assert decoded == clips["wav"][3:6].to_list()
+    assert all(np.array_equal(audio[number], samples_of(number)) for number in range(8))
+
+
+def test_a_copied_folder_is_used_as_it_is(clips, tmp_path):
+    pack(clips, tmp_path / "packed")
+    pack(clips, shutil.copytree(tmp_path / "packed", tmp_path / "copy"), counting(decoded := []))
+    assert decoded == []
+
+
+def test_a_passing_read_error_is_not_remembered(clips, tmp_path, monkeypatch):
+    def fail(*_, **__):
+        raise OSError(errno.EIO, "Input/output error")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(av, "open", fail)
+        assert pack(clips[:4], tmp_path / "packed")["reason"].count() == 4
+    assert pack(clips, tmp_path / "packed")["reason"].count() == 0
+    pack(clips, tmp_path / "packed", counting(decoded := []))
+    assert decoded == []
