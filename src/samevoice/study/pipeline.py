@@ -18,6 +18,7 @@ from samevoice.embeddings import Vectors
 from samevoice.errors import UserError
 from samevoice.experiment.augmentation_data import sound_folders
 from samevoice.experiment.setup import Experiment
+from samevoice.io.outdated import set_aside_outdated
 from samevoice.io.packing import content_fingerprint
 from samevoice.io.storage import write_record
 from samevoice.io.tables import write_table
@@ -64,7 +65,7 @@ def study(config: Config, analyses: tuple[str, ...] = ANALYSES, dry_run: bool = 
         )
         cells = Cells(experiment, design, models)
         del models
-        study_folder.set_aside_outdated(experiment.folder, STUDY_OUTPUTS, _basis(cells), distances)
+        set_aside_outdated(experiment.folder, STUDY_OUTPUTS, _basis(cells), distances)
         plan.save_lists(design, experiment.folder / "lists")
         cells.train(_cells_for(design, analyses))
         planned.save_config()

@@ -18,12 +18,13 @@ from samevoice.crosslingual.same_speakers import Bilinguals, cross_language_tria
 from samevoice.crosslingual.shift import measure_shift
 from samevoice.embeddings import Embeddings, Vectors, read_embeddings
 from samevoice.errors import UserError
+from samevoice.io.outdated import set_aside_outdated
 from samevoice.io.outputs import as_seen_from, claimed
 from samevoice.io.storage import safe_name
 from samevoice.manifest import read_manifest
 from samevoice.runtime.draws import shuffled
 from samevoice.scoring.projection import language_directions, write_directions
-from samevoice.study.folder import ONE_MODEL_OUTPUTS, RUNS_OUTPUTS, set_aside_outdated
+from samevoice.study.folder import ONE_MODEL_OUTPUTS, RUNS_OUTPUTS
 from samevoice.study.results import StudyResults, publish
 from samevoice.trials import Rows, find_rows, write_trials
 
