@@ -190,7 +190,7 @@ def test_conditions_are_measured_alike_from_packed_audio_and_from_files(run):
     clips = RunData.read(run).table("valid")
     packed = conditions_of(clips, run / "packed")
     assert packed == pytest.approx(conditions_of(clips, None), abs=0.04)
-    assert packed["speech_seconds"] == pytest.approx(clips["duration"].median() / 2, abs=0.04)
+    assert packed["speech_seconds"] == pytest.approx(clips["duration"].median() / 3, abs=0.04)
 
 
 def test_a_clip_keeps_its_own_quiet_edge_when_other_sound_follows():

@@ -24,17 +24,18 @@ class Conditions:
     bandwidth_hertz: float = 5000
 
     def shortfall(self, clip: Samples) -> str | None:
+        lacks = []
         if (seconds := speech_seconds(_centred(clip))) < self.speech_seconds:
-            return (
+            lacks.append(
                 f"is too short: it has {seconds:.2f} seconds of speech, and the threshold holds "
                 f"from {self.speech_seconds:.2f}"
             )
         if (hertz := bandwidth(clip)) < self.bandwidth_hertz:
-            return (
+            lacks.append(
                 f"is too narrow: its bandwidth is about {hertz / 1000:g} kHz, and the threshold "
                 f"holds from {self.bandwidth_hertz / 1000:g} kHz"
             )
-        return None
+        return ", and ".join(lacks) or None
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ def measure_conditions(clips: Iterable[Samples]) -> dict[str, float]:
     (low_seconds, low_hertz), (seconds, hertz) = np.quantile(
         measured, [0.1, 0.5], 0, method="lower"
     )
-    least_seconds = min(low_seconds, seconds / 2, AMPLE_SECONDS)
+    least_seconds = min(low_seconds, seconds / 3, AMPLE_SECONDS)
     least_hertz = min(low_hertz, 0.7 * hertz, Conditions.bandwidth_hertz)
     return asdict(Conditions(round(float(least_seconds), 3), round(float(least_hertz))))
 
