@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from samevoice.config.descriptions import arguments_of, differences
 from samevoice.config.loading import load_config
 from samevoice.config.settings import Settings
 from tests.helpers import ROOT
@@ -42,11 +43,27 @@ def test_the_first_steps_and_the_python_example(tmp_path, monkeypatch, capsys):
     assert "'differs'" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("page", ["configuration.md", "language-pair.md"])
-def test_the_yaml_examples_load(page, tmp_path):
+def example(page, folder):
     (text,) = blocks(page, "yaml")
-    (tmp_path / "example.yaml").write_text(text)
-    assert load_config(tmp_path / "example.yaml").values["seed"] == 1986
+    (folder / "example.yaml").write_text(text)
+    return load_config(folder / "example.yaml").settings
+
+
+def test_the_narrow_example_changes_the_width_and_the_rate_alone(tmp_path):
+    narrow, parent = example("configuration.md", tmp_path), load_config("ecapa_c512").settings
+    assert arguments_of(narrow.embedding_model) == arguments_of(parent.embedding_model) | {
+        "channels": 256
+    }
+    changes = list(differences(parent.model_dump(), narrow.model_dump()))
+    rates = [change for change in changes if change.endswith("is now 0.002")]
+    assert rates
+    assert set(changes) - set(rates) == {"embedding_model.channels was 512 and is now 256"}
+
+
+def test_the_celtic_example_is_the_iberian_study_on_another_pair(tmp_path):
+    celtic, parent = example("language-pair.md", tmp_path), load_config("iberian_mhubert").settings
+    said = {"languages": ["en", "cy"], "n_clips": 1000, "samplings": 10}
+    assert celtic.model_dump() == parent.model_dump() | said
 
 
 def test_every_key_is_described():

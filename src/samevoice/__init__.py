@@ -2,15 +2,14 @@
 
 from typing import TYPE_CHECKING
 
+from samevoice.config.layouts import MAX_REJECTED_SHARE as MAX_REJECTED_SHARE
+
 if TYPE_CHECKING:
     from pathlib import Path
 
     from samevoice.inference.speaker_model import SpeakerModel
 
 __version__ = "0.1.0"
-
-CORPORA = ("voxceleb", "commonvoice", "tidyvoice", "kaldi", "folders", "csv")
-MAX_REJECTED_SHARE = 0.05
 
 
 def load(

@@ -32,6 +32,12 @@ class Embeddings:
     """One vector for each row of `clips`, which has `ID` and any other manifest columns.
 
     `model` is the fingerprint of the weights that made them, where it is known.
+    `vectors` is float32 of shape (clips, size), at any length. A `duration` is in seconds.
+
+    >>> embeddings = Embeddings(pl.DataFrame({"ID": ["a", "b"]}), np.eye(2, 3, dtype=np.float32))
+    >>> second = embeddings.take(np.array([1]))
+    >>> second.ids.to_list(), second.vectors.shape
+    (['b'], (1, 3))
     """
 
     clips: pl.DataFrame
@@ -55,6 +61,11 @@ class Embeddings:
 
 
 def unit(vectors: NDArray[np.floating]) -> Vectors:
+    """(..., size) vectors at length 1, so that their products are cosines.
+
+    >>> unit(np.array([[3.0, 4.0]]))
+    array([[0.6, 0.8]], dtype=float32)
+    """
     lengths = np.sqrt(np.einsum("...i,...i", vectors, vectors))[..., None]
     return (vectors / np.maximum(lengths, np.finfo(np.float32).tiny)).astype(np.float32, copy=False)
 
@@ -71,6 +82,7 @@ def numbered(names: pl.Series) -> Rows:
 
 
 def write_embeddings(path: Path, embeddings: Embeddings) -> None:
+    """Write the npz that `read_embeddings` reads, with the `DETAILS` that every clip has."""
     arrays = {"embeddings": embeddings.vectors, "format_version": np.array(FORMAT_VERSION)}
     for name, column in {"ids": "ID", **DETAILS}.items():
         if (values := embeddings.column(column)) is not None:
@@ -82,6 +94,7 @@ def write_embeddings(path: Path, embeddings: Embeddings) -> None:
 
 
 def read_embeddings(path: Path) -> Embeddings:
+    """Read an npz of `ids` (clips,) and `embeddings` (clips, size), or a Kaldi ark or scp."""
     if not path.is_file():
         raise UserError(f"There is no file {path}.")
     try:

@@ -5,7 +5,13 @@ from collections.abc import Iterable
 
 
 class UserError(Exception):
-    """A mistake that the user can mend. The message names the place and the cure."""
+    """A mistake that the user can mend. The message names the place and the cure.
+
+    >>> from samevoice.scoring import evaluate
+    >>> evaluate([0.9, 0.1], [True])
+    Traceback (most recent call last):
+    samevoice.errors.UserError: There are 2 scores for 1 labels.
+    """
 
 
 class Damaged(UserError):

@@ -26,7 +26,15 @@ ROWS_PER_WRITE = 500_000
 
 @dataclass(frozen=True)
 class Trials:
-    """Pairs of clips. `enrol` and `test` index `ids`, which names each clip once."""
+    """Pairs of clips. `enrol` and `test` index `ids`, which names each clip once.
+
+    `enrol`, `test` and `labels` (True for one speaker; None if unknown) have shape (trials,).
+
+    >>> ids = pl.Series(["a", "b", "c"])
+    >>> trials = Trials(ids, np.array([0, 0]), np.array([1, 2]), np.array([True, False]))
+    >>> len(trials), trials.where(trials.is_target).compact().ids.to_list()
+    (2, ['a', 'b'])
+    """
 
     ids: pl.Series
     enrol: Rows
@@ -119,7 +127,8 @@ def _find_roles(rows: pl.DataFrame, has_scores: bool) -> dict[str, str]:
         roles[column] = role
         columns.remove(column)
 
-    if len(columns) == 3 + has_scores:
+    has_labels = len(columns) == (4 if has_scores else 3)
+    if has_labels:
         is_label = pl.all().str.to_lowercase().is_in(list(LABELS))
         ends = columns if has_scores else [columns[0], columns[-1]]
         take("label", ends, is_label.mean())

@@ -7,7 +7,11 @@ from samevoice.augment.base import Augmentation
 
 @dataclass(frozen=True, kw_only=True)
 class Codec(Augmentation):
-    """`share` of the training clips get an Opus or AAC copy, which the loader reads instead."""
+    """`share` of the training clips get an Opus or AAC copy, which the loader reads instead.
+
+    >>> Codec(share=0.5).copy_share
+    0.5
+    """
 
     share: float = 0.3
 

@@ -11,7 +11,16 @@ from samevoice.io.packing import PackedAudio
 
 @dataclass(frozen=True, kw_only=True)
 class AddNoise(Augmentation):
-    """Adds the sum of some recordings, at an SNR in dB that holds exactly over the crop."""
+    """Adds the sum of some recordings, at an SNR in dB that holds exactly over the crop.
+
+    `kind` is noise, music or speech. The SNR and the number of sources are drawn between their
+    bounds. Waves are (count, samples), and the drawn noises (count, sources, samples).
+
+    >>> import torch
+    >>> drawn = {"noises": torch.ones(1, 1, 4), "snrs": torch.tensor([[20.0]])}
+    >>> AddNoise(kind="music", snr_low=5, snr_high=20).apply(torch.ones(1, 4), 4, drawn)
+    tensor([[1.1000, 1.1000, 1.1000, 1.1000]])
+    """
 
     kind: str
     snr_low: float

@@ -15,7 +15,14 @@ BEFORE_DIRECT_SOUND = 32
 
 @dataclass(frozen=True, kw_only=True)
 class AddReverb(Augmentation):
-    """Linear convolution, aligned on the direct sound and brought back to the clean level."""
+    """Linear convolution, aligned on the direct sound and brought back to the clean level.
+
+    Waves are (count, samples). A response with no echo leaves them as they are:
+
+    >>> waves, responses = torch.randn(1, 800), torch.eye(64)[None, BEFORE_DIRECT_SOUND]
+    >>> AddReverb().apply(waves, 800, {"responses": responses}).allclose(waves, atol=1e-4)
+    True
+    """
 
     max_response_seconds: float = 2.0
 

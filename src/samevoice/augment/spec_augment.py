@@ -8,6 +8,13 @@ from torch import Tensor
 
 @dataclass(frozen=True)
 class SpecAugment:
+    """Zeroes up to `max_frames` frames and `max_bands` bands of (batch, time, bands) features.
+
+    >>> hidden = SpecAugment(max_frames=5, max_bands=0)(torch.ones(1, 100, 80))
+    >>> int((hidden == 0).sum()) <= 5 * 80
+    True
+    """
+
     max_frames: int = 5
     max_bands: int = 10
 

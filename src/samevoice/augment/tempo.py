@@ -18,6 +18,11 @@ class Tempo(Augmentation):
     """Skips or repeats whole pitch periods at regular places, so `rate` is met on average.
 
     Unlike WSOLA's, the splices have fixed places in the input, so all are searched at once.
+    A `rate` above 1 is faster, and so needs more 16 kHz samples than it gives.
+
+    >>> faster = Tempo(rate=1.1)
+    >>> faster.apply(torch.randn(2, faster.samples_needed(8000)), 8000, {}).shape
+    torch.Size([2, 8000])
     """
 
     rate: float

@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from samevoice.errors import UserError
+from samevoice.inference.kinds import KINDS
 
 if TYPE_CHECKING:
     from samevoice.config.loading import Config
 
 Commands = _SubParsersAction
 
-MODEL_HELP = "a run's output folder, an exported folder, or a SpeechBrain folder or hub name"
+MODEL_HELP = f"{', '.join(KINDS)}, or a hub name"
 YAML_HELP = "a file or a packaged name; any top-level key can follow as --key value"
 
 

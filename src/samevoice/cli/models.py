@@ -32,7 +32,7 @@ def add_commands(commands: Commands) -> None:
     add_hardware(parser)
 
     parser = add_command(commands, export)
-    parser.add_argument("model", metavar="MODEL", help=MODEL_HELP)
+    parser.add_argument("model", metavar="MODEL", help="a model's folder, or a hub name")
     parser.add_argument("--out", type=path, required=True, metavar="DIR")
     parser.add_argument("--onnx", action="store_true", help="add model.onnx")
     parser.add_argument("--int8", action="store_true", help="add model.onnx and model.int8.onnx")
@@ -53,9 +53,8 @@ def verify(args: Namespace) -> None:
     from samevoice.steps.embed import load_embedder
 
     first, second = args.recordings
-    verdict = load_embedder(args.model, **hardware_options(args)).verify(
-        first, second, args.threshold
-    )
+    model = load_embedder(args.model, **hardware_options(args))
+    verdict = model.verify(first, second, args.threshold)
     if args.json:
         print(json.dumps(verdict))
     elif verdict["same_speaker"] is None:

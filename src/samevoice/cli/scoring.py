@@ -4,6 +4,7 @@ import json
 from argparse import ArgumentParser, Namespace
 
 from samevoice.cli.arguments import Commands, add_command, names, path, positive, probability
+from samevoice.config.back_ends import STEPS
 
 
 def add_commands(commands: Commands) -> None:
@@ -13,11 +14,7 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("--out", type=path, required=True, metavar="DIR")
     parser.add_argument("--cohort", type=path, metavar="C.npz", help="training speakers' vectors")
     parser.add_argument("--top_k", type=positive, default=300, help="for AS-norm (default 300)")
-    parser.add_argument(
-        "--steps",
-        type=names,
-        help="apply these, help or not: mean,projection,asnorm,calibration,language_calibration",
-    )
+    parser.add_argument("--steps", type=names, help=f"apply these, help or not: {','.join(STEPS)}")
     parser.add_argument(
         "--dev_trials", type=path, help="other speakers' trials, to fit and judge on"
     )

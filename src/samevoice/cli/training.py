@@ -2,7 +2,6 @@
 
 from argparse import Namespace
 
-from samevoice import CORPORA, MAX_REJECTED_SHARE
 from samevoice.cli.arguments import (
     YAML_HELP,
     Commands,
@@ -12,6 +11,7 @@ from samevoice.cli.arguments import (
     path,
     positive,
 )
+from samevoice.config.layouts import LAYOUTS, MAX_REJECTED_SHARE
 from samevoice.run import STAGES
 
 
@@ -29,7 +29,7 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("--out", type=path, required=True, metavar="DIR")
 
     parser = add_command(commands, prepare)
-    parser.add_argument("corpus", choices=CORPORA)
+    parser.add_argument("corpus", choices=LAYOUTS)
     parser.add_argument("folder", type=path, metavar="FOLDER")
     parser.add_argument("--out", type=path, required=True, metavar="DIR")
     parser.add_argument("--packed_folder", type=path, help="keep the decoded audio here")

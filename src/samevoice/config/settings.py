@@ -9,8 +9,9 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from samevoice import CORPORA, MAX_REJECTED_SHARE
+from samevoice.config.back_ends import STEPS
 from samevoice.config.descriptions import tag_of
+from samevoice.config.layouts import LAYOUTS, MAX_REJECTED_SHARE
 from samevoice.errors import UserError, suggestion
 
 
@@ -49,7 +50,7 @@ Names = Annotated[list[str], BeforeValidator(_listed)]
 Changes = Annotated[dict[str, Any], BeforeValidator(_empty_if_null)]
 Instance = Annotated[Any, _tagged("!new:")]
 Factory = Annotated[Any, _tagged("!name:")]
-BackEnd = Literal["mean", "asnorm", "calibration"]
+BackEnd = Literal[*STEPS]  # type: ignore[valid-type]
 Precision = Literal["auto", "fp32", "bf16", "fp16"]
 
 
@@ -60,7 +61,7 @@ class Section(BaseModel):
 class DataSettings(Section):
     """Where the clips are and how they are split."""
 
-    corpus: Literal[CORPORA] = "voxceleb"  # type: ignore[valid-type]
+    corpus: Literal[*LAYOUTS] = "voxceleb"  # type: ignore[valid-type]
     data_folder: str | None = None
     verification_file: Names = []
     musan_folder: str | None = None

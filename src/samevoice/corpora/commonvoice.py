@@ -14,7 +14,8 @@ from samevoice.manifest import as_manifest, under
 TABLE = "validated.tsv"
 
 
-def read(folder: Path, languages: Sequence[str] = ()) -> Corpus:
+def read(folder: Path, languages: Sequence[str]) -> Corpus:
+    """Only the locales in `languages`, if any are given: a whole release is slow to read."""
     levels = (sorted(folder.resolve().glob("*/" * depth + TABLE)) for depth in range(4))
     locales = [table.parent for table in next(filter(None, levels), [])]
     if not locales:

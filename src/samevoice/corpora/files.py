@@ -6,6 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
+from samevoice.config.layouts import LAYOUTS
 from samevoice.errors import UserError
 from samevoice.manifest import under
 
@@ -62,7 +63,7 @@ def audio_tree(folder: Path, depth: int, layout: str) -> pl.DataFrame:
     if not shallow.is_empty():
         raise UserError(
             f"{shallow['wav'][0]} does not fit the layout {layout}. Move it, or set `corpus` to "
-            "the layout that the folder has: voxceleb, commonvoice, tidyvoice, kaldi, folders, csv."
+            f"the layout that the folder has: {', '.join(LAYOUTS)}."
         )
     return files
 

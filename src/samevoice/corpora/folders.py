@@ -12,7 +12,7 @@ from samevoice.manifest import as_manifest
 SPLITS = ("train", "dev", "valid", "test")
 
 
-def read(folder: Path) -> Corpus:
+def read(folder: Path, _languages: object) -> Corpus:
     files = audio_tree(folder, 2, "SPEAKER/clip")
     top = pl.col("parts").list.first()
     if files.select(top.str.to_lowercase().is_in(SPLITS).all()).item():

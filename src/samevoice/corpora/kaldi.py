@@ -15,7 +15,7 @@ from samevoice.io.tables import LINE, parse_numbers, read_text, refuse_rows
 from samevoice.manifest import as_manifest, under
 
 
-def read(folder: Path) -> Corpus:
+def read(folder: Path, _languages: object) -> Corpus:
     parts = [folder]
     if not (folder / "wav.scp").exists():
         # WeSpeaker keeps noises and room responses beside the speech, with no speakers.

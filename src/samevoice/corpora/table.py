@@ -8,7 +8,7 @@ from samevoice.errors import UserError, some_of
 from samevoice.manifest import read_manifest
 
 
-def read(place: Path) -> Corpus:
+def read(place: Path, _languages: object) -> Corpus:
     path = _find_table(place) if place.is_dir() else place
     return Corpus(read_manifest(path), trial_lists_in(path.parent))
 

@@ -9,7 +9,7 @@ from samevoice.corpora.files import audio_tree, files_near_top
 from samevoice.manifest import as_manifest
 
 
-def read(folder: Path) -> Corpus:
+def read(folder: Path, _languages: object) -> Corpus:
     parts = pl.col("parts")
     part_name = parts.list.get(-4, null_on_oob=True).fill_null("")
     # The evaluation set unpacks as TidyVoiceX2_ASV.

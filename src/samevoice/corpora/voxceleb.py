@@ -19,7 +19,7 @@ LISTS_E_AND_H = (("list_test_all2", "list_test_all"), ("list_test_hard2", "list_
 BELOW_TEST_FOLDER = r"(?i)(^|[/_-])test([_-][^/]*)?/(.*/)?[^/]+/[^/]+/[^/]+$"
 
 
-def read(folder: Path) -> Corpus:
+def read(folder: Path, _languages: object) -> Corpus:
     parts = pl.col("parts")
     files = audio_tree(folder, 3, "SPEAKER/VIDEO/clip").with_columns(
         ID=parts.list.tail(3).list.join("/"),

@@ -1,5 +1,6 @@
 """Clips to embeddings, in batches of like length. A clip's vector never depends on its batch."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -55,7 +56,8 @@ class Embedder:
         """Under torchrun each rank embeds a share, and all get the whole."""
         audio = PackedAudio(clips, packed_folder / "speech")
         shares = np.array_split(np.arange(len(audio)), ranks.count())
-        rows, vectors = shares[ranks.rank()], []
+        rows = shares[ranks.rank()]
+        vectors = []
         rounds = np.cumsum(audio.lengths[rows]) // SAMPLES_PER_ROUND
         hidden = None if title and ranks.rank() == 0 else True
         with tqdm(total=len(rows), desc=title, unit="clip", disable=hidden) as bar:
@@ -95,7 +97,8 @@ class Embedder:
         options = self.model.options
         if options.trim_db is not None:
             clip = trim(clip, options.trim_db)
-        return np.array_split(clip, -(-len(clip) // int(options.max_clip_seconds * SAMPLE_RATE)))
+        longest = int(options.max_clip_seconds * SAMPLE_RATE)
+        return np.array_split(clip, math.ceil(len(clip) / longest))
 
     def _batches(self, lengths: list[int]) -> Iterator[list[int]]:
         kind = self.hardware.device.type
@@ -117,7 +120,8 @@ class Embedder:
         padded = np.zeros((len(pieces), counts.max()), np.int16)
         for row, piece in zip(padded, pieces, strict=True):
             row[: len(piece)] = piece
-        waves, vectors = self.hardware.put(padded) / FULL_SCALE, []
+        waves = self.hardware.put(padded) / FULL_SCALE
+        vectors = []
         for speed in self.model.options.embedding_speeds:
             changed_counts = (counts / speed).astype(int)
             with torch.autocast(waves.device.type, enabled=False):

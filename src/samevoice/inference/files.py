@@ -1,5 +1,6 @@
 """Embed the rows of a manifest straight from their files, a bounded share at a time."""
 
+import math
 from collections.abc import Iterable
 from functools import partial
 from itertools import chain
@@ -34,7 +35,9 @@ def embed_files(encoder: Encoder, clips: pl.DataFrame, whole: bool) -> Embedding
         raise UserError(f"There is no file {clips['wav'].filter(sizes < 0)[0]}.")
     adds_audio = clips["wav"].is_first_distinct() | clips["start"].is_null()
     rounds = (sizes * adds_audio).cum_sum() // FILE_BYTES_PER_ROUND
-    read, vectors, durations = partial(read_conditioned, whole=whole), [], list[float]()
+    read = partial(read_conditioned, whole=whole)
+    vectors = []
+    durations: list[float] = []
     with tqdm(total=len(clips), desc="Embedding", unit="clip", disable=None) as bar:
         for part in clips.with_columns(_round=rounds).partition_by("_round"):
             results = chain.from_iterable(in_parallel(read, list(recordings(part))))
@@ -47,7 +50,7 @@ def embed_files(encoder: Encoder, clips: pl.DataFrame, whole: bool) -> Embedding
 
 def conditions_of(clips: pl.DataFrame, packed_folder: Path | None) -> dict[str, float]:
     """A model's `threshold_conditions`, from an even spread of the clips that set its threshold."""
-    some = clips.gather_every(-(-len(clips) // CLIPS_TO_MEASURE))
+    some = clips.gather_every(math.ceil(len(clips) / CLIPS_TO_MEASURE))
     if packed_folder is not None:
         audio = PackedAudio(some, packed_folder / "speech")
         return measure_conditions(audio[row] for row in range(len(audio)))

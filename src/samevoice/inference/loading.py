@@ -1,48 +1,71 @@
-"""Find out what a MODEL argument names, and load it."""
+"""Find out what kind of thing a MODEL argument names, and load it. Only a kind imports torch."""
 
 import re
+from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING
 
 from samevoice.errors import UserError
-from samevoice.inference.embedder import Embedder
-from samevoice.inference.model import RECORD, Model
-from samevoice.inference.onnx import with_graph
-from samevoice.inference.stock import HYPERPARAMS, read_stock_model
-from samevoice.runtime.hardware import choose_hardware
+from samevoice.inference.encoder import Encoder
+from samevoice.inference.kinds import KINDS
+
+if TYPE_CHECKING:
+    from samevoice.inference.model import Model
+
+RECORD = "model.json"
+HYPERPARAMS = "hyperparams.yaml"
 
 
-def load_torch_encoder(
-    name: str | Path, device: str, precision: str, batch_size: int | None
-) -> Embedder:
-    """What `load_model` takes, or an ONNX file in an exported folder."""
+@dataclass(frozen=True)
+class Request:
+    """A MODEL's `name` as it was given, the `path` that this leads to, and how to run it."""
+
+    name: str
+    path: Path
+    device: str = "auto"
+    precision: str = "auto"
+    batch_size: int | None = None
+
+    def torch_encoder(self, model: "Model") -> Encoder:
+        """The hardware is set up last: reading a model may import SpeechBrain, which alters it."""
+        from samevoice.inference.embedder import Embedder
+        from samevoice.runtime.hardware import choose_hardware
+
+        return Embedder(model, choose_hardware(self.device, self.precision), self.batch_size)
+
+
+def load_encoder(name: str | Path, device: str, precision: str, batch_size: int | None) -> Encoder:
+    """A MODEL of any kind."""
+    request = Request(str(name), _locate(str(name)), device, precision, batch_size)
+    return _kind_of(request, offering="load").load(request)
+
+
+def load_model(name: str | Path) -> "Model":
+    """A MODEL as a torch network, to export or to train further."""
+    request = Request(str(name), _locate(str(name)))
+    return _kind_of(request, offering="read_model").read_model(request)
+
+
+def _kind_of(request: Request, offering: str) -> ModuleType:
+    asked = []
+    for description, module in KINDS.items():
+        kind = import_module(module)
+        if hasattr(kind, offering):
+            if kind.recognises(request):
+                return kind
+            asked.append(description)
+    raise UserError(f"{request.name} is not a model. Give {', '.join(asked)}, or a hub name.")
+
+
+def _locate(name: str) -> Path:
+    """The path itself, or the folder into which a name on the hub is fetched."""
     path = Path(name).expanduser()
-    is_graph = path.suffix == ".onnx" and path.is_file()
-    model = with_graph(load_model(path.parent), path) if is_graph else load_model(name)
-    # The hardware is set up last, since loading a model may import SpeechBrain, which alters it.
-    return Embedder(model, choose_hardware(device, precision), batch_size)
-
-
-def load_model(name: str | Path) -> Model:
-    """A run's output folder, an exported folder, a SpeechBrain folder, or a name on the hub."""
-    folder = Path(name).expanduser()
     # A mistyped path must not fetch a stranger's model, but a clone of SpeechBrain may lie here.
-    may_be_typo = folder.parent.is_dir() and folder.parent.name != "speechbrain"
-    if re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", str(name)) and not (folder.exists() or may_be_typo):
-        folder = _download(str(name))
-    for place in (folder, folder / "model"):
-        if (place / RECORD).is_file():
-            return Model.read(place)
-    if (folder / HYPERPARAMS).is_file():
-        if (folder / "log.txt").is_file() and not any(folder.glob("*.ckpt")):
-            raise UserError(f"The run in {folder} has no model yet. Finish its train stage.")
-        return read_stock_model(folder, str(name))
-    raise UserError(
-        f"{name} is not a model. Give a run's output folder, an exported folder, a SpeechBrain "
-        f"folder with {HYPERPARAMS}, or a hub name."
-    )
-
-
-def _download(name: str) -> Path:
+    may_be_typo = path.parent.is_dir() and path.parent.name != "speechbrain"
+    if path.exists() or may_be_typo or not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name):
+        return path
     from huggingface_hub import snapshot_download
 
     try:

@@ -7,6 +7,7 @@ from typing import Any
 from samevoice.config.descriptions import Description, arguments_of, build, tag_of
 from samevoice.config.settings import EmbeddingSettings
 from samevoice.errors import UserError
+from samevoice.inference.loading import RECORD
 from samevoice.inference.own_code import carried_sources, define
 from samevoice.io.storage import read_record, write_record
 from samevoice.io.weights import (
@@ -18,7 +19,7 @@ from samevoice.io.weights import (
 )
 from samevoice.models.encoder import SpeakerEncoder
 
-RECORD, WEIGHTS = "model.json", "embedding_model.ckpt"
+WEIGHTS = "embedding_model.ckpt"
 
 
 @dataclass(frozen=True)

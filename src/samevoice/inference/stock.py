@@ -8,11 +8,11 @@ from ruamel.yaml import YAMLError
 
 from samevoice.config.descriptions import Description, arguments_of, parse, resolve, tag_of
 from samevoice.errors import UserError
+from samevoice.inference.loading import HYPERPARAMS
 from samevoice.inference.model import WEIGHTS, Model
 from samevoice.io.tables import read_text
 from samevoice.io.weights import Weights, load_into, load_tensors
 
-HYPERPARAMS = "hyperparams.yaml"
 STOCK_ECAPA = "!new:speechbrain.lobes.models.ECAPA_TDNN.ECAPA_TDNN"
 STOCK_FBANK = "!new:speechbrain.lobes.features.Fbank"
 STOCK_THRESHOLD = 0.25

@@ -78,11 +78,10 @@ class SeRes2Block(nn.Module):
     def __init__(self, channels: int, kernel: int, dilation: int, scale: int, squeeze: int) -> None:
         super().__init__()
         self.before = Tdnn(channels, channels)
-        self.dilated = (
-            Res2Net(channels, scale, kernel, dilation)
-            if scale > 1
-            else Tdnn(channels, channels, kernel, dilation)
-        )
+        if scale > 1:
+            self.dilated: nn.Module = Res2Net(channels, scale, kernel, dilation)
+        else:
+            self.dilated = Tdnn(channels, channels, kernel, dilation)
         self.after = Tdnn(channels, channels)
         self.gate = None
         if squeeze:
@@ -91,7 +90,8 @@ class SeRes2Block(nn.Module):
             )
 
     def forward(self, x: Tensor, real_frames: RealFrames) -> Tensor:
-        x = self.after(self.dilated(self.before(x, real_frames), real_frames), real_frames)
+        for layer in (self.before, self.dilated, self.after):
+            x = layer(x, real_frames)
         return x if self.gate is None else x * self.gate(real_frames.mean(x))
 
 
@@ -137,6 +137,7 @@ def _root(variance: Tensor) -> Tensor:
 class Ecapa(nn.Module):
     """The defaults are the paper's; the options after `lin_neurons` give its ablations.
 
+    Features of shape (batch, frames, input_size) give (batch, 1, lin_neurons).
     SpeechBrain's own network is `residuals="plain", embedding_norm=False`.
 
     >>> Ecapa(input_size=80, channels=64)(torch.randn(2, 200, 80)).shape
@@ -184,14 +185,15 @@ class Ecapa(nn.Module):
     def forward(self, features: Tensor, lengths: Tensor | None = None) -> Tensor:
         """SpeechBrain's convention: `lengths` are shares of the padded length."""
         size = features.shape[1]
-        real_frames = RealFrames(size, None if lengths is None else (lengths * size).round().long())
-        x, outputs = self.stem(features, real_frames), []
+        frames = None if lengths is None else (lengths * size).round().long()
+        real_frames = RealFrames(size, frames)
+        x = self.stem(features, real_frames)
+        outputs = []
         for block in self.blocks:
             output = block(x, real_frames)
             outputs.append(output if self.residuals == "none" else output + x)
             x = x + outputs[-1] if self.residuals == "summed" else outputs[-1]
-        x = self.mfa(
-            torch.cat(outputs, dim=2) if self.aggregate_layers else outputs[-1], real_frames
-        )
+        x = torch.cat(outputs, dim=2) if self.aggregate_layers else outputs[-1]
+        x = self.mfa(x, real_frames)
         pooled = self.pooled_norm(self.pooling(x, real_frames))
         return self.embedding_norm(self.embedding(pooled))[:, None]

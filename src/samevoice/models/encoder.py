@@ -7,6 +7,14 @@ from torch import Tensor, nn
 
 
 class SpeakerEncoder(nn.Module):
+    """16 kHz waves of shape (batch, samples), at a full scale of 1, to (batch, size).
+
+    >>> from samevoice.models.features import MelFeatures
+    >>> from samevoice.models.hubert import TimeMean
+    >>> SpeakerEncoder(MelFeatures(n_mels=24), TimeMean())(torch.randn(2, 8000)).shape
+    torch.Size([2, 24])
+    """
+
     language_directions: Tensor | None
 
     def __init__(
@@ -26,7 +34,8 @@ class SpeakerEncoder(nn.Module):
 
     def begin_step(self) -> list[nn.Parameter]:
         """Draw the parts that sit out the next training step, and return their parameters."""
-        return getattr(self.compute_features, "drop_layers", list)()
+        drop_layers = getattr(self.compute_features, "drop_layers", None)
+        return [] if drop_layers is None else drop_layers()
 
     def forward(
         self,

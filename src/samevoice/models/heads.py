@@ -9,7 +9,11 @@ from torch.nn import functional
 
 
 class LinearHead(nn.Linear):
-    """One linear layer and cross-entropy."""
+    """One linear layer and cross-entropy: (batch, size) and (batch,) labels to a loss in nats.
+
+    >>> LinearHead(8, classes=3)(torch.randn(2, 8), torch.tensor([0, 2]), torch.tensor(1.0)).shape
+    torch.Size([])
+    """
 
     def __init__(self, embedding_size: int, classes: int) -> None:
         super().__init__(embedding_size, classes)
@@ -22,7 +26,13 @@ class AngularMarginHead(nn.Module):
     """AAM-softmax: the angle to a clip's own speaker counts as `margin` wider than it is.
 
     With `sub_centres`, each speaker has several centres and the nearest counts. With `top_k`, the
-    angles to that many nearest wrong speakers count as `top_k_margin` narrower.
+    angles to that many nearest wrong speakers count as `top_k_margin` narrower. Margins are in
+    radians. Embeddings of shape (batch, size) and (batch,) labels give one loss, in nats.
+
+    >>> head = AngularMarginHead(embedding_size=8, classes=3)
+    >>> clips, labels = head.weight.detach(), torch.arange(3)
+    >>> bool(head(clips, labels, ramp=torch.tensor(1.0)) >= head(clips, labels, torch.tensor(0.0)))
+    True
     """
 
     def __init__(
@@ -48,7 +58,8 @@ class AngularMarginHead(nn.Module):
             cosines = functional.normalize(embeddings) @ functional.normalize(self.weight).T
         cosines = cosines.unflatten(1, (-1, self.sub_centres)).amax(dim=2)
         own = labels[:, None]
-        margin, own_cosine = self.margin * ramp, cosines.gather(1, own)
+        margin = self.margin * ramp
+        own_cosine = cosines.gather(1, own)
         # Past pi the cosine would rise again, so there the penalty goes on as a straight line.
         past_pi = own_cosine <= torch.cos(math.pi - margin)
         straight = own_cosine - margin * margin.sin()

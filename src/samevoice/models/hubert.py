@@ -106,7 +106,8 @@ class HubertFeatures(nn.Module):
         return x, lengths
 
     def _mask(self, x: Tensor, frames: Tensor | None) -> Tensor:
-        config, (batch, size, width) = self.config, x.shape
+        config = self.config
+        batch, size, width = x.shape
         if config.mask_time_prob > 0:
             real = torch.full((batch,), size, device=x.device) if frames is None else frames
             share, span = config.mask_time_prob, config.mask_time_length
@@ -120,7 +121,8 @@ class HubertFeatures(nn.Module):
 
     def _transform(self, x: Tensor, frames: Tensor | None) -> list[Tensor]:
         """The input of the first layer and the output of each."""
-        encoder, is_wavlm = self.model.encoder, self.config.model_type == "wavlm"
+        encoder = self.model.encoder
+        is_wavlm = self.config.model_type == "wavlm"
         options: dict[str, Any] = {}
         if frames is not None:
             is_real = _is_real(x, frames)
@@ -146,7 +148,11 @@ class HubertFeatures(nn.Module):
 
 
 class TimeMean(nn.Module):
-    """The mean over time. Outside training it is scaled to unit length."""
+    """The mean over time, (batch, frames, size) to (batch, 1, size). Unit length outside training.
+
+    >>> TimeMean().eval()(torch.tensor([[[2.0, 4.0], [4.0, 4.0]]]))
+    tensor([[[0.6000, 0.8000]]])
+    """
 
     exact_under_padding = True
 

@@ -85,7 +85,7 @@ class Worker(submitit.helpers.Checkpointable):
         return self.failed_folder / f"{fingerprint(task.name)}.txt"
 
     @_cheap_collections()
-    def __call__(self, tasks: Sequence[Task], on_each: Callable[[], object] = bool) -> None:
+    def __call__(self, tasks: Sequence[Task], on_each: Callable[[], object] | None = None) -> None:
         failures_in_a_row = 0
         for task in tasks:
             try:
@@ -102,7 +102,8 @@ class Worker(submitit.helpers.Checkpointable):
                     return
             # A finished model lies in reference cycles, and Python would let dozens pile up.
             gc.collect()
-            on_each()
+            if on_each is not None:
+                on_each()
 
 
 def _launch(

@@ -107,7 +107,16 @@ def interval(replicates: NDArray[np.floating]) -> list[float] | None:
 def compare(
     first: ArrayLike, second: ArrayLike, is_target: ArrayLike, speakers: Speakers
 ) -> dict[str, Any]:
-    """Whether two systems differ on the same trials: the first's EER minus the second's."""
+    """Whether two systems differ on the same trials: the first's EER minus the second's.
+
+    Scores and labels have shape (trials,). The difference and its 95% interval are fractions.
+
+    >>> enrol, test = np.indices((20, 20)).reshape(2, -1)
+    >>> perfect, guessing = 1.0 * (enrol == test), np.zeros(400)
+    >>> result = compare(guessing, perfect, enrol == test, Speakers(enrol, test, 20))
+    >>> result["eer_difference"], result["differs"]
+    (0.5, True)
+    """
     systems = [as_scores_and_labels(scores, is_target) for scores in (first, second)]
     one, other = (eer_replicates(*system, speakers) for system in systems)
     bounds = interval(one - other)

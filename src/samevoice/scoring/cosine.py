@@ -15,7 +15,8 @@ VALUES_PER_BLOCK = 1 << 16
 
 def cosine_scores(vectors: Vectors, trials: Trials) -> Scores:
     """`vectors` has a row for each of `trials.ids`."""
-    directions, scores = unit(vectors), np.empty(len(trials), np.float32)
+    directions = unit(vectors)
+    scores = np.empty(len(trials), np.float32)
     size = max(1, VALUES_PER_BLOCK // vectors.shape[1])
     for start in range(0, len(trials), size):
         block = slice(start, start + size)

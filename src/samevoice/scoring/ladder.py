@@ -96,7 +96,8 @@ def _start(
     top_k: int,
     development: tuple[Trials, Embeddings] | None,
 ) -> tuple[Scored, FittingData]:
-    scored, impostors, listed = Scored.by_cosine(trials, embeddings, "the embeddings"), None, None
+    scored = Scored.by_cosine(trials, embeddings, "the embeddings")
+    impostors = listed = None
     if development is not None:
         listed = Scored.by_cosine(*development, "the development embeddings")
         _refuse_overlap(scored.embeddings, listed.embeddings, "development set")

@@ -27,9 +27,10 @@ def evaluate(
     """
     values, labels = as_scores_and_labels(scores, is_target)
     roc = Roc.of(values, labels)
+    bounds = None if speakers is None else interval(eer_replicates(values, labels, speakers, roc))
     result: Result = {
         "eer": roc.eer,
-        "eer_interval": speakers and interval(eer_replicates(values, labels, speakers, roc)),
+        "eer_interval": bounds,
         "auc": roc.auc,
         "min_dcf": roc.min_dcf(p_target),
         "p_target": p_target,

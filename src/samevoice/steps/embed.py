@@ -10,6 +10,7 @@ import polars as pl
 from samevoice.corpora.files import find_audio
 from samevoice.embeddings import Embeddings, is_ours, write_embeddings
 from samevoice.errors import UserError
+from samevoice.inference.loading import load_encoder
 from samevoice.inference.speaker_model import SpeakerModel
 from samevoice.io.outputs import is_claimed, workspace_for
 from samevoice.manifest import as_manifest, read_manifest, under
@@ -20,11 +21,8 @@ logger = logging.getLogger(__name__)
 def load_embedder(
     model: str | Path, device: str = "auto", precision: str = "auto", batch_size: int | None = None
 ) -> SpeakerModel:
-    """`model` may also be an ONNX file in an exported folder."""
-    # This kind of model needs torch, and so imports it only now.
-    from samevoice.inference.loading import load_torch_encoder
-
-    return SpeakerModel(load_torch_encoder(model, device, precision, batch_size))
+    """`model` is of any kind in `inference/kinds`, or a name on the hub."""
+    return SpeakerModel(load_encoder(model, device, precision, batch_size))
 
 
 def embed(
@@ -48,7 +46,8 @@ def embed(
 
 def list_clips(sources: Sequence[Path]) -> pl.DataFrame:
     """A file's id is its path as given. A lone folder's files go by their paths below it."""
-    parts, files = [], list[str]()
+    parts = []
+    files: list[str] = []
 
     def add_files(ids: list[str], base: Path) -> None:
         if ids:

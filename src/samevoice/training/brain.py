@@ -170,7 +170,8 @@ class SpeakerBrain(sb.Brain):
         progress = self.progress
         last, averaged = self.settings.number_of_epochs, self.settings.average_last_epochs
         loss = float(np.mean(ranks.gather(progress.loss_sum))) / self.step
-        row = {"epoch": epoch, "loss": loss, "valid_eer": self.validate and self.validate()}
+        valid_eer = None if self.validate is None else self.validate()
+        row = {"epoch": epoch, "loss": loss, "valid_eer": valid_eer}
         progress.history.append(row)
         progress.epochs_done, progress.step, progress.loss_sum = epoch, 0, 0.0
         if averaged and epoch > last - averaged:

@@ -30,13 +30,15 @@ def fit(
     later = [first.followed_by(settings) for settings in stages[1:]]
 
     history: list[dict[str, Any]] = []
-    reasons, epochs_before = [], 0
+    reasons = []
+    epochs_before = 0
     kept = Candidate("the starting model", [0], weights_of(first.modules) if validate else {})
     starting_points = [kept]
     for number, stage in enumerate([first, *later], start=1):
         if stage is not first and kept.weights:
             stage.modules.load_state_dict(kept.weights)
-        progress = stage.train(save_folder and save_folder / f"stage-{number}.ckpt")
+        checkpoint = None if save_folder is None else save_folder / f"stage-{number}.ckpt"
+        progress = stage.train(checkpoint)
         rows = [row for row in progress.history if row["epoch"] or stage is first]
         history += [row | {"epoch": epochs_before + row["epoch"]} for row in rows]
         if progress.epochs_done:

@@ -28,7 +28,14 @@ class CyclicRate:
 
 @dataclass(frozen=True)
 class CosineRate:
-    """A straight rise over the first `warmup` of the run, then half a cosine down."""
+    """A straight rise over the first `warmup` of the run, then half a cosine down.
+
+    `warmup` is a share of the run, and steps count from 0.
+
+    >>> rate = CosineRate(max_lr=1, warmup=0.5)
+    >>> [round(rate(step, total_steps=4), 2) for step in range(4)]
+    [0.25, 0.75, 0.85, 0.15]
+    """
 
     max_lr: float
     final_lr: float = 0.0

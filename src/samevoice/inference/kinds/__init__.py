@@ -1,0 +1,12 @@
+"""The kinds of MODEL, as messages call them, in the order in which they are asked.
+
+Each names a module that imports quickly and without torch, and has two functions:
+`recognises(request) -> bool` and `load(request) -> Encoder`. A kind that can also be exported and
+trained further has `read_model(request) -> Model`. `Request` is in `inference/loading.py`.
+"""
+
+KINDS = {
+    "a run's output folder or an exported folder": "samevoice.inference.kinds.own_folder",
+    "a SpeechBrain folder": "samevoice.inference.kinds.speechbrain_folder",
+    "an ONNX file in an exported folder": "samevoice.inference.kinds.exported_graph",
+}
