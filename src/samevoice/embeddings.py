@@ -115,6 +115,14 @@ def read_embeddings(path: Path) -> Embeddings:
     return embeddings
 
 
+def holds_clips(path: Path, ids: pl.Series) -> bool:
+    """Whether a file is there and whole, with the embeddings of these clips in this order."""
+    try:
+        return path.exists() and read_embeddings(path).ids.equals(ids)
+    except Damaged:
+        return False
+
+
 def is_ours(path: Path) -> bool:
     """Whether samevoice wrote an npz file, as far as its contents tell."""
     if not zipfile.is_zipfile(path):

@@ -111,17 +111,3 @@ def build(described: Description) -> Any:
     except Exception as error:  # The YAML chooses the code, so any error is a mistake in it.
         cause = ": ".join(str(part) for part in error.args)
         raise UserError(f"Cannot build {tag_of(described) or 'an object'}: {cause}") from error
-
-
-def differences(old: Description, new: Description, name: str = "") -> Iterator[str]:
-    """Each value that differs, by its dotted name.
-
-    >>> list(differences({"net": {"!new:A": {"size": 1}}}, {"net": {"!new:A": {"size": 2}}}))
-    ['net.size was 1 and is now 2']
-    """
-    if isinstance(old, dict) and isinstance(new, dict) and tag_of(old) == tag_of(new):
-        for key in {**old, **new}:
-            inner = name if tag_of(old) else f"{name}.{key}".lstrip(".")
-            yield from differences(old.get(key), new.get(key), inner)
-    elif old != new:
-        yield f"{name} was {tag_of(old) or old} and is now {tag_of(new) or new}"

@@ -8,7 +8,7 @@ import polars as pl
 from samevoice.config.settings import Settings
 from samevoice.corpora.sounds import FOLDER_KEYS, RESPONSES, read_sounds, sounds_folder
 from samevoice.io.encoding import read_compressed
-from samevoice.io.packing import PLACE, PackedAudio, pack
+from samevoice.io.packing import CODED, PLACE, SOUNDS, SPEECH, PackedAudio, pack
 from samevoice.runtime.draws import name_hashes, shuffle_keys
 from samevoice.steps.prepare import without_rejected
 from samevoice.training.batches import TrainingData, augmentations_of
@@ -34,7 +34,7 @@ def pack_sounds(
     columns = {"ID": pl.String, "kind": pl.String, **PLACE}
     parts = [pl.DataFrame(schema=columns)]
     for kind, clips in listed.items():
-        packed = pack(clips, packed_folder / "sounds", is_response=kind == RESPONSES)
+        packed = pack(clips, packed_folder / SOUNDS, is_response=kind == RESPONSES)
         own_listing = listing.with_stem(f"{listing.stem}-{kind}")
         usable = without_rejected(packed, own_listing, max_rejected_share)
         parts.append(usable.with_columns(kind=pl.lit(kind)).select(*columns))
@@ -51,7 +51,7 @@ def with_coded_copies(clips: pl.DataFrame, share: float, packed_folder: Path) ->
     if not share:
         return clips
     is_chosen = shuffle_keys(name_hashes(clips["ID"]), "codec") / 2.0**64 < share
-    copies = pack(clips.filter(is_chosen), packed_folder / "coded", read_compressed)
+    copies = pack(clips.filter(is_chosen), packed_folder / CODED, read_compressed)
     joined = clips.join(copies.select("ID", **CODED_PLACE), "ID", "left", maintain_order="left")
     return joined.with_columns(pl.col("coded_offset", "coded_samples").fill_null(0))
 
@@ -59,10 +59,10 @@ def with_coded_copies(clips: pl.DataFrame, share: float, packed_folder: Path) ->
 def training_data(clips: pl.DataFrame, sounds: pl.DataFrame, packed_folder: Path) -> TrainingData:
     coded = None
     if "coded_shard" in clips.columns:
-        coded = PackedAudio(clips.select(*CODED_PLACE).rename(CODED_PLACE), packed_folder / "coded")
+        coded = PackedAudio(clips.select(*CODED_PLACE).rename(CODED_PLACE), packed_folder / CODED)
     banks = {
-        str(kind): PackedAudio(rows, packed_folder / "sounds")
+        str(kind): PackedAudio(rows, packed_folder / SOUNDS)
         for (kind,), rows in sounds.partition_by("kind", as_dict=True).items()
     }
-    audio = PackedAudio(clips, packed_folder / "speech")
+    audio = PackedAudio(clips, packed_folder / SPEECH)
     return TrainingData(clips.select("spk_id", "language"), audio, coded, banks)

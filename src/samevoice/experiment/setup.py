@@ -10,10 +10,12 @@ from samevoice.config.loading import Config
 from samevoice.config.settings import Settings, validated
 from samevoice.errors import UserError
 from samevoice.io.outputs import Outputs, System, claimed, refuse_inside
+from samevoice.io.packing import CODED, SOUNDS, SPEECH
 from samevoice.io.storage import write_text
 
 logger = logging.getLogger(__name__)
 
+LOG, SAVED_CONFIG, PACKED = "log.txt", "hyperparams.yaml", "packed"
 DEMO_BANNER = """\
 ========================================================================================
 DEMO: no data_folder was given, so this runs on a small SYNTHETIC corpus.
@@ -37,7 +39,7 @@ class Experiment:
         default = Path("results", f"{config.name}{'-demo' if is_demo else ''}", str(settings.seed))
         experiment = cls(config, Path(settings.output_folder or default).expanduser(), is_demo)
         inputs = (settings.data_folder, settings.musan_folder, settings.rir_folder)
-        packed = (experiment.packed_folder / part for part in ("speech", "sounds", "coded"))
+        packed = (experiment.packed_folder / part for part in (SPEECH, SOUNDS, CODED))
         for output in (experiment.folder, *packed):
             refuse_inside(output, *(Path(given).expanduser() for given in inputs if given))
         return experiment
@@ -52,7 +54,7 @@ class Experiment:
 
     @property
     def packed_folder(self) -> Path:
-        return Path(self.settings.packed_folder or self.folder / "packed").expanduser()
+        return Path(self.settings.packed_folder or self.folder / PACKED).expanduser()
 
     @property
     def data_folder(self) -> Path:
@@ -62,7 +64,7 @@ class Experiment:
     def held(self, outputs: Outputs, system: System | None = None) -> Iterator[None]:
         """Claim the folder for `outputs`, and copy messages to its log."""
         with claimed(self.folder, outputs, system):
-            handler = logging.FileHandler(self.folder / "log.txt", encoding="utf-8")
+            handler = logging.FileHandler(self.folder / LOG, encoding="utf-8")
             handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
             logging.getLogger("samevoice").addHandler(handler)
             try:
@@ -72,7 +74,7 @@ class Experiment:
                 handler.close()
 
     def save_config(self) -> None:
-        write_text(self.folder / "hyperparams.yaml", self.config.flattened())
+        write_text(self.folder / SAVED_CONFIG, self.config.flattened())
 
     def with_data(self) -> "Experiment":
         """For a demo, synthesise the corpus and point the settings at it."""

@@ -12,16 +12,19 @@ import torch
 from samevoice.config.descriptions import dump
 from samevoice.corpora.heard import heard_by
 from samevoice.errors import UserError
+from samevoice.experiment.setup import PACKED
 from samevoice.export.speechbrain_yaml import speechbrain_hparams
 from samevoice.inference import onnx
 from samevoice.inference.loading import load_model
-from samevoice.inference.model import RECORD, Model
+from samevoice.inference.model import Model
 from samevoice.inference.own_code import carrying_own_code, needs_of
+from samevoice.inference.stock import HYPERPARAMS
 from samevoice.io.outputs import workspace_for
 from samevoice.io.storage import write_text
 from samevoice.report.page import write_page
 from samevoice.report.text import in_points
 from samevoice.run.data import RunData
+from samevoice.run.folder import RunFolder
 from samevoice.run.held_out import HeldOut
 from samevoice.runtime.hardware import choose_hardware
 from samevoice.scoring import compare
@@ -67,11 +70,11 @@ def _write_export(
 ) -> None:
     if with_onnx or with_int8:
         onnx.require_onnx()
-    model, run_folder = load_model(name), Path(name).expanduser()
+    model, run_folder = load_model(name), RunFolder(Path(name).expanduser())
     about = _without_paths(model.about) | heard_by(name, model.about).as_about()
     model = replace(model, network=carrying_own_code(model.network), about=about)
-    if (run_folder / "metrics.json").is_file():
-        model.about["results"] = json.loads((run_folder / "metrics.json").read_text("utf-8"))
+    if run_folder.metrics.is_file():
+        model.about["results"] = json.loads(run_folder.metrics.read_text("utf-8"))
     plain = model.options.model_copy(update={"trim_db": None, "embedding_speeds": [1.0]})
     needs_clips = projection or with_int8 or plain != model.options
     held_out = _find_held_out(run_folder, manifest) if needs_clips else None
@@ -95,7 +98,7 @@ def _write_export(
         else:
             logger.warning("int8's change in EER is not measured. Give clips as --manifest.")
     model.write(folder)
-    write_text(folder / "hyperparams.yaml", speechbrain_hparams(model))
+    write_text(folder / HYPERPARAMS, speechbrain_hparams(model))
     _write_card(model, folder, licence)
 
 
@@ -106,14 +109,14 @@ def _without_paths(value: Any) -> Any:
     return Path(value).name if isinstance(value, str) and value.startswith(("/", "~")) else value
 
 
-def _find_held_out(run_folder: Path, manifest: Path | None) -> HeldOut | None:
+def _find_held_out(run_folder: RunFolder, manifest: Path | None) -> HeldOut | None:
     hardware = choose_hardware(precision="fp32")
     if manifest is not None:
         return HeldOut.of_manifest(manifest, hardware)
-    if not ((run_folder / "data").is_dir() and (run_folder / "model" / RECORD).is_file()):
+    if not (run_folder.data.is_dir() and run_folder.model_record.is_file()):
         return None
-    data = RunData.read(run_folder)
-    places = (run_folder / "packed", Path(data.record["packed_folder"]))
+    data = RunData.read(run_folder.root)
+    places = (run_folder.root / PACKED, Path(data.record["packed_folder"]))
     packed = next((place for place in places if place.is_dir()), None)
     return None if packed is None else HeldOut.of_run(data, packed, hardware)
 

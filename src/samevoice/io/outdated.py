@@ -1,14 +1,13 @@
 """What becomes of results that no longer fit what they were made from."""
 
 import logging
-from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
 from samevoice import __version__
-from samevoice.errors import Damaged
 from samevoice.io.outputs import Outputs
-from samevoice.io.storage import fingerprint, read_record, write_record
+from samevoice.io.stamps import is_fresh
+from samevoice.io.storage import fingerprint, write_record
 
 logger = logging.getLogger(__name__)
 
@@ -18,10 +17,10 @@ def set_aside_outdated(folder: Path, outputs: Outputs, *basis: object) -> None:
 
     A study's lists go with its results.
     """
-    record, stamp = folder / f".{outputs.job}-basis.json", fingerprint(__version__, *basis)
-    with suppress(FileNotFoundError, Damaged):
-        if read_record(record).get("basis") == stamp:
-            return
+    stamp = folder / f".{outputs.job}-basis.json"
+    inputs = {"basis": fingerprint(__version__, *basis)}
+    if is_fresh(stamp, inputs):
+        return
     outdated = [path for pattern in outputs.results for path in folder.glob(pattern)]
     if "lists" in outputs.work:
         outdated += folder.glob("lists/*")
@@ -33,4 +32,4 @@ def set_aside_outdated(folder: Path, outputs: Outputs, *basis: object) -> None:
             moved.parent.mkdir(parents=True, exist_ok=True)
             path.rename(moved)
         logger.info("The results that were here are outdated, and have moved to %s.", place)
-    write_record(record, {"basis": stamp})
+    write_record(stamp, inputs)

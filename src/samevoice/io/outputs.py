@@ -12,8 +12,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from samevoice.config.descriptions import differences
 from samevoice.errors import UserError, some_of
+from samevoice.io.stamps import differences
 from samevoice.io.storage import locked, read_record, write_record
 
 LEDGER = ".samevoice.json"
@@ -62,12 +62,6 @@ def claimed(folder: Path, outputs: Outputs, system: System | None = None) -> Ite
                 write_record(folder / LEDGER, {"entries": entries})
             else:
                 (folder / LEDGER).unlink()
-
-
-def remove_results(folder: Path, outputs: Outputs) -> None:
-    """Within a claim, clear away results so that none stays beside newer ones."""
-    for path in _matches(folder, outputs.results):
-        path.unlink()
 
 
 def is_claimed(path: Path) -> bool:

@@ -29,6 +29,8 @@ logger = logging.getLogger(__name__)
 
 Reader = Callable[[Recording], list[Samples | str]]
 
+# The parts of a packed folder.
+SPEECH, SOUNDS, CODED = "speech", "sounds", "coded"
 KEY = ["wav", "start", "stop", "file_bytes", "file_time"]
 WAS_UNREADABLE = pl.col("reason").str.starts_with(UNREADABLE).fill_null(False)
 # A kill loses at most one shard, and training keeps every shard open.

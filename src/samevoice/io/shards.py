@@ -1,6 +1,6 @@
 """One shard of packed audio: `NAME.pcm`, raw samples, and `NAME.parquet`, its index.
 
-`NAME.checked` notes the state in which the two were last found whole, so that they are read through
+`NAME.json` stamps the state in which the two were last found whole, so that they are read through
 only after something has touched them.
 """
 
@@ -14,7 +14,8 @@ import polars as pl
 
 from samevoice.errors import Damaged
 from samevoice.io.audio import Samples
-from samevoice.io.storage import atomic, fingerprint
+from samevoice.io.stamps import is_fresh
+from samevoice.io.storage import atomic, write_record
 from samevoice.io.tables import read_parquet, write_parquet
 
 PLACE = {
@@ -45,8 +46,8 @@ class Shard:
         return self.folder / f"{self.name}.parquet"
 
     @property
-    def _checked_path(self) -> Path:
-        return self.folder / f"{self.name}.checked"
+    def _stamp(self) -> Path:
+        return self.folder / f"{self.name}.json"
 
     def write(self, keys: pl.DataFrame, decoded: Iterable[Samples | str]) -> None:
         """Each row of `keys` has its samples, or the reason why it has none."""
@@ -61,28 +62,28 @@ class Shard:
                     offset += len(clip)
         # The index comes last, so a shard that has one is complete.
         write_parquet(self.index_path, keys.hstack(pl.DataFrame(places, PLACE, orient="row")))
-        self._checked_path.write_text(self._state())
+        write_record(self._stamp, self._state())
 
     def is_whole(self) -> bool:
         if not (self.samples_path.exists() and self.index_path.exists()):
             return False
         state = self._state()
-        if self._checked_path.exists() and self._checked_path.read_bytes() == state.encode():
+        if is_fresh(self._stamp, state):
             return True
         if not self._matches_checksums():
             return False
         with contextlib.suppress(OSError):  # Someone else's packed folder may be read-only.
-            self._checked_path.write_text(state)
+            write_record(self._stamp, state)
         return True
 
     def remove(self) -> None:
-        for path in (self.index_path, self.samples_path, self._checked_path):
+        for path in (self.index_path, self.samples_path, self._stamp):
             path.unlink(missing_ok=True)
 
-    def _state(self) -> str:
+    def _state(self) -> dict[str, object]:
         # No copy or write can keep a file's ctime.
         files = (path.stat() for path in (self.samples_path, self.index_path))
-        return fingerprint([(file.st_size, file.st_mtime_ns, file.st_ctime_ns) for file in files])
+        return {"files": [[file.st_size, file.st_mtime_ns, file.st_ctime_ns] for file in files]}
 
     def _matches_checksums(self) -> bool:
         try:

@@ -10,13 +10,13 @@ import polars as pl
 from samevoice.config.loading import Config
 from samevoice.embeddings import read_embeddings
 from samevoice.errors import UserError
-from samevoice.experiment.setup import Experiment
+from samevoice.experiment.setup import PACKED, Experiment
 from samevoice.io.outputs import Outputs, claimed
 from samevoice.io.storage import write_text
 from samevoice.io.tables import write_table
 from samevoice.report.text import TOO_FEW, between, in_points, markdown_table
 from samevoice.run.data import RunData
-from samevoice.run.embeddings import embeddings_path
+from samevoice.run.folder import RunFolder
 from samevoice.run.pipeline import train
 from samevoice.runtime.tasks import run_tasks
 from samevoice.scoring import Speakers, score_ladder
@@ -28,13 +28,15 @@ from samevoice.trials import Trials, read_trials
 logger = logging.getLogger(__name__)
 
 TABLE, PAGE = "comparison.csv", "comparison.md"
-OUTPUTS = Outputs("compare", (TABLE, PAGE), ("jobs", "failed"), witness="*/*/data/prepared.json")
+OUTPUTS = Outputs(
+    "compare", (TABLE, PAGE), ("jobs", "failed"), witness=str(RunFolder(Path("*/*")).data_stamp)
+)
 
 
 @dataclass(frozen=True)
 class RunTask:
     config: Config
-    folder: Path
+    folder: RunFolder
 
     @property
     def name(self) -> str:
@@ -42,10 +44,10 @@ class RunTask:
 
     def is_done(self) -> bool:
         try:
-            read_embeddings(embeddings_path(self.folder, "test"))
+            read_embeddings(self.folder.embeddings("test"))
         except UserError:
             return False
-        return (self.folder / "metrics.json").exists() and (self.folder / "report.html").exists()
+        return self.folder.metrics.exists() and self.folder.report.exists()
 
     def run(self) -> None:
         train(self.config, stage="train")
@@ -67,8 +69,8 @@ def compare(configs: Sequence[Config], seeds: int, out: Path) -> None:
         # Done here, preparing shares the packed audio and refuses runs whose settings have changed.
         for task in tasks:
             train(task.config, stop_stage="prepare")
-        prepared = [RunData.read(task.folder) for task in tasks]
-        lists = [data.trials_path(data.list_names[0]) for data in prepared]
+        prepared = [RunData.read(task.folder.root) for task in tasks]
+        lists = [data.folder.trials(data.list_names[0]) for data in prepared]
         if len({path.read_bytes() for path in lists}) > 1:
             raise UserError("The recipes are tested on different trials, and cannot be compared.")
         run_tasks(tasks, configs[0].settings, out)
@@ -83,15 +85,15 @@ def compare(configs: Sequence[Config], seeds: int, out: Path) -> None:
 def _task(config: Config, offset: int, out: Path) -> RunTask:
     seed = config.settings.seed + offset
     folder = out / config.name / str(seed)
-    packed = config.settings.packed_folder or str(out / "packed")
+    packed = config.settings.packed_folder or str(out / PACKED)
     changes = {"seed": seed, "output_folder": str(folder), "packed_folder": packed}
     run = config.override(changes, "compare")
     # Going through `Experiment` refuses a folder inside a corpus before anything is written.
-    return RunTask(run, Experiment.of(run).folder)
+    return RunTask(run, RunFolder(Experiment.of(run).folder))
 
 
 def _system(runs: list[RunTask], trials: Trials) -> SeededSystem:
-    each = [read_embeddings(embeddings_path(run.folder, "test")) for run in runs]
+    each = [read_embeddings(run.folder.embeddings("test")) for run in runs]
     scores = [score_ladder(trials, embeddings)["cosine"] for embeddings in each]
     return SeededSystem.of(scores, trials.is_target, Speakers.among(trials, each[0].clips))
 

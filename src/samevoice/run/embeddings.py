@@ -2,18 +2,19 @@
 
 import logging
 from dataclasses import replace
-from pathlib import Path
 
 import polars as pl
 
-from samevoice.embeddings import Embeddings, read_embeddings, write_embeddings
-from samevoice.errors import Damaged, UserError
+from samevoice.embeddings import Embeddings, holds_clips, read_embeddings, write_embeddings
+from samevoice.errors import UserError
 from samevoice.experiment.setup import Experiment
 from samevoice.inference.embedder import Embedder
-from samevoice.inference.model import RECORD, Model
+from samevoice.inference.model import Model
 from samevoice.io.packing import content_fingerprint
+from samevoice.io.stamps import is_fresh
 from samevoice.io.storage import fingerprint, read_record, write_record
 from samevoice.run.data import RunData
+from samevoice.run.folder import RunFolder
 from samevoice.runtime import ranks
 from samevoice.runtime.draws import first_of_each_speaker, shuffled
 from samevoice.runtime.hardware import Hardware
@@ -23,33 +24,27 @@ logger = logging.getLogger(__name__)
 
 
 def embed_run(experiment: Experiment, data: RunData, hardware: Hardware) -> None:
-    folder = experiment.folder
+    folder = data.folder
     stale = ranks.on_first(lambda: _stale(folder, _clip_sets(experiment, data)))
-    model = Model.read(folder / "model")
-    weights = model.fingerprint() if stale else None
+    if not stale:
+        return
+    model = Model.read(folder.model)
+    weights = model.fingerprint()
     for name, clips in stale.items():
         logger.info("Embedding %s %s clips.", f"{len(clips):,}", name)
         embeddings = Embedder(model, hardware).embed_packed(clips, experiment.packed_folder, name)
         if ranks.rank() == 0:
-            path = embeddings_path(folder, name)
-            for outdated in (path.with_suffix(".json"), folder / "metrics.json"):
+            path = folder.embeddings(name)
+            for outdated in (path.with_suffix(".json"), folder.metrics):
                 outdated.unlink(missing_ok=True)
             write_embeddings(path, replace(embeddings, model=weights))
-            write_record(path.with_suffix(".json"), _stamp(folder, clips))
+            write_record(path.with_suffix(".json"), _inputs(folder, clips))
 
 
 def read_run_embeddings(experiment: Experiment, data: RunData) -> dict[str, Embeddings]:
     """`test`, and `valid` and `cohort` where the back ends need them."""
-    sets = {}
-    for name, clips in _clip_sets(experiment, data).items():
-        if (embeddings := _stored(experiment.folder, name, clips)) is None:
-            raise UserError(f"The {name} clips are not embedded. Start from --stage embed.")
-        sets[name] = embeddings
-    return sets
-
-
-def embeddings_path(run_folder: Path, name: str) -> Path:
-    return run_folder / "embeddings" / f"{name}.npz"
+    names = _clip_sets(experiment, data)
+    return {name: read_embeddings(data.folder.embeddings(name)) for name in names}
 
 
 def _clip_sets(experiment: Experiment, data: RunData) -> dict[str, pl.DataFrame]:
@@ -63,26 +58,18 @@ def _clip_sets(experiment: Experiment, data: RunData) -> dict[str, pl.DataFrame]
     return sets
 
 
-def _stale(folder: Path, sets: dict[str, pl.DataFrame]) -> dict[str, pl.DataFrame]:
-    return {name: clips for name, clips in sets.items() if _stored(folder, name, clips) is None}
+def _stale(folder: RunFolder, sets: dict[str, pl.DataFrame]) -> dict[str, pl.DataFrame]:
+    """The sets whose embeddings are missing, damaged, or of other clips or another model."""
+    if not folder.model_record.exists():
+        raise UserError(f"{folder.root} has no trained model. Start from --stage train.")
+    return {
+        name: clips
+        for name, clips in sets.items()
+        if not is_fresh(folder.embeddings(name).with_suffix(".json"), _inputs(folder, clips))
+        or not holds_clips(folder.embeddings(name), clips["ID"])
+    }
 
 
-def _stored(folder: Path, name: str, clips: pl.DataFrame) -> Embeddings | None:
-    """None where the embeddings are missing, damaged, or of other clips or another model."""
-    if not (folder / "model" / RECORD).exists():
-        raise UserError(f"{folder} has no trained model. Start from --stage train.")
-    path, expected = embeddings_path(folder, name), _stamp(folder, clips)
-    stamp = path.with_suffix(".json")
-    try:
-        if not (path.exists() and stamp.exists()) or read_record(stamp) != expected:
-            return None
-        embeddings = read_embeddings(path)
-    except Damaged:
-        logger.warning("%s or its stamp is damaged.", path)
-        return None
-    return embeddings if embeddings.ids.sort().equals(clips["ID"].sort()) else None
-
-
-def _stamp(folder: Path, clips: pl.DataFrame) -> dict[str, str]:
-    model = fingerprint(read_record(folder / "model" / RECORD))
+def _inputs(folder: RunFolder, clips: pl.DataFrame) -> dict[str, str]:
+    model = fingerprint(read_record(folder.model_record))
     return {"model": model, "clips": content_fingerprint(clips, "spk_id", "language")}

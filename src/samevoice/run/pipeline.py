@@ -6,27 +6,17 @@ from pathlib import Path
 from samevoice.config.loading import Config
 from samevoice.errors import UserError
 from samevoice.experiment.setup import Experiment
-from samevoice.io.outputs import Outputs
 from samevoice.run import STAGES
-from samevoice.run.data import RunData, prepare_run
+from samevoice.run.data import RunData
 from samevoice.run.embeddings import embed_run
+from samevoice.run.folder import OUTPUTS
+from samevoice.run.prepare import check_prepared, prepare_run
 from samevoice.run.report import write_run_report
 from samevoice.run.scores import score_run
 from samevoice.run.training import data_trained_on, train_model
 from samevoice.runtime import ranks
 from samevoice.runtime.hardware import choose_hardware
 from samevoice.training.assembly import check_recipe
-
-OUTPUTS = Outputs(
-    "train",
-    results=(
-        *("report.html", "metrics.json", "scores.txt", "scores-*.txt", "hyperparams.yaml"),
-        *("data/train.csv", "data/valid.csv", "data/test.csv"),
-        *("data/valid_trials.txt", "data/trials/*.txt"),
-    ),
-    work=("data", "model", "embeddings", "save", "training.json", "log.txt"),
-    witness="data/prepared.json",
-)
 
 
 def train(config: Config, stage: str = STAGES[0], stop_stage: str = STAGES[-1]) -> Path:
@@ -46,7 +36,7 @@ def train(config: Config, stage: str = STAGES[0], stop_stage: str = STAGES[-1]) 
         if "prepare" in stages:
             ranks.on_first(lambda: prepare_run(experiment, trained_on))
         data = RunData.read(experiment.folder)
-        data.check_settings(experiment)
+        check_prepared(experiment, data)
         ranks.on_first(planned.save_config)
         if "train" in stages:
             train_model(experiment, data, hardware)

@@ -5,10 +5,9 @@ import logging
 
 from samevoice.errors import UserError
 from samevoice.experiment.setup import Experiment
-from samevoice.inference.model import RECORD
 from samevoice.io.storage import read_record
-from samevoice.run.data import SPLITS, RunData
-from samevoice.run.scores import scores_path
+from samevoice.run.data import RunData
+from samevoice.run.folder import SPLITS
 from samevoice.trials import read_scores
 
 logger = logging.getLogger(__name__)
@@ -18,18 +17,18 @@ def write_run_report(experiment: Experiment, data: RunData) -> None:
     from samevoice.report.page import write_page
     from samevoice.run.figures import det_and_scores, learning_curves
 
-    folder = experiment.folder
+    folder = data.folder
     try:
-        metrics = json.loads((folder / "metrics.json").read_text(encoding="utf-8"))
+        metrics = json.loads(folder.metrics.read_text(encoding="utf-8"))
     except (FileNotFoundError, ValueError) as error:
         raise UserError(
-            f"{folder} has no scores, or its metrics.json is damaged. Start from --stage score."
+            f"{folder.metrics} is missing or damaged. Start from --stage score."
         ) from error
-    about = read_record(folder / "model" / RECORD)["about"]
+    about = read_record(folder.model_record)["about"]
     lists = []
     for name, sizes in data.record["trials"].items():
         if (labels := data.test_trials(name).labels) is not None:
-            path = scores_path(folder, data, name)
+            path = data.scores_path(name)
             shown = {"figure": det_and_scores(read_scores(path)[1], labels), "file": path.name}
             lists.append({"name": name, "results": metrics[name], **shown, **sizes})
     data_rows = [["Part", "Speakers", "Clips", "Hours"]]
@@ -37,7 +36,7 @@ def write_run_report(experiment: Experiment, data: RunData) -> None:
         counts = data.record["counts"][split]
         data_rows.append([title, *(f"{counts[key]:,}" for key in ("speakers", "clips", "hours"))])
     write_page(
-        folder / "report.html",
+        folder.report,
         "run/templates/run.html",
         title=experiment.config.name,
         is_synthetic=experiment.is_synthetic,
@@ -50,4 +49,4 @@ def write_run_report(experiment: Experiment, data: RunData) -> None:
         settings=experiment.config.flattened(),
     )
     caveat = " (a demo on synthetic data)." if experiment.is_demo else ""
-    logger.info("The report is %s%s", folder / "report.html", caveat)
+    logger.info("The report is %s%s", folder.report, caveat)

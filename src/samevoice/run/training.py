@@ -4,15 +4,16 @@ import logging
 from dataclasses import replace
 from typing import Any
 
-from samevoice.config.descriptions import arguments_of, differences
+from samevoice.config.descriptions import arguments_of
 from samevoice.config.settings import EmbeddingSettings, Settings, TrainingSettings
 from samevoice.corpora.leaks import with_sure_checksums
-from samevoice.errors import UserError
 from samevoice.experiment.augmentation_data import training_data
 from samevoice.experiment.setup import Experiment
-from samevoice.inference.model import RECORD
+from samevoice.io.packing import SPEECH
+from samevoice.io.stamps import refuse_stale
 from samevoice.io.storage import read_record, write_record
 from samevoice.run.data import RunData
+from samevoice.run.folder import RunFolder
 from samevoice.run.held_out import HeldOut
 from samevoice.run.split import heard_at_start, not_to_hold_out, refuse_leaks
 from samevoice.runtime import ranks
@@ -23,19 +24,19 @@ logger = logging.getLogger(__name__)
 
 
 def train_model(experiment: Experiment, data: RunData, hardware: Hardware) -> None:
-    folder, settings = experiment.folder, experiment.settings
-    if ranks.on_first((folder / "model" / RECORD).exists):
-        logger.info("The model in %s is already trained.", folder / "model")
+    folder, settings = data.folder, experiment.settings
+    if ranks.on_first(folder.model_record.exists):
+        logger.info("The model in %s is already trained.", folder.model)
         return
     ranks.on_first(lambda: _check_split(experiment, data))
     heard = heard_at_start(settings).including(data.table("train")["spk_id"].unique())
     begun = {"settings": _model_settings(settings), "data": data.record["fingerprints"]}
-    ranks.on_first(lambda: write_record(folder / "training.json", begun))
+    ranks.on_first(lambda: write_record(folder.training_stamp, begun))
 
     training = training_data(data.table("train"), data.table("sounds"), experiment.packed_folder)
     valid = HeldOut.of_run(data, experiment.packed_folder, hardware)
     validate = None if valid is None else valid.validate
-    model = fit(experiment.config.stages, training, hardware, validate, folder / "save")
+    model = fit(experiment.config.stages, training, hardware, validate, folder.checkpoints)
     if valid is not None:
         model = valid.with_threshold(model, valid.validate(model))
     about = {
@@ -48,27 +49,24 @@ def train_model(experiment: Experiment, data: RunData, hardware: Hardware) -> No
         "left_out": data.record.get("left_out", {}),
         **heard.as_about(),
     }
-    ranks.on_first(lambda: replace(model, about=about | model.about).write(folder / "model"))
+    ranks.on_first(lambda: replace(model, about=about | model.about).write(folder.model))
 
 
 def _check_split(experiment: Experiment, data: RunData) -> None:
     """The prepare stage may have run apart, with another `initial_model`."""
-    clips = with_sure_checksums(data.clips(), experiment.packed_folder / "speech")
+    clips = with_sure_checksums(data.clips(), experiment.packed_folder / SPEECH)
     refuse_leaks(clips, not_to_hold_out(experiment.settings), "Start from --stage prepare.")
 
 
 def data_trained_on(experiment: Experiment) -> dict[str, str] | None:
     """Fingerprints of the data behind any weights in the folder. Other settings are an error."""
-    folder = experiment.folder
-    if not (folder / "model" / RECORD).exists() and not any(folder.glob("save/[!.]*.ckpt")):
+    folder = RunFolder(experiment.folder)
+    if not folder.model_record.exists() and not any(folder.checkpoints.glob("[!.]*.ckpt")):
         return None
-    begun, now = read_record(folder / "training.json"), _model_settings(experiment.settings)
+    begun, now = read_record(folder.training_stamp), _model_settings(experiment.settings)
     before = {key: begun["settings"].get(key, Settings.model_fields[key].default) for key in now}
-    if changed := list(differences(before, now)):
-        raise UserError(
-            f"{folder} holds a run with other settings: {'; '.join(changed)}. "
-            "Restore them, or choose another --output_folder."
-        )
+    problem = f"{folder.root} holds a run with other settings"
+    refuse_stale(before, now, problem, "Restore them, or choose another --output_folder.")
     return begun["data"]
 
 

@@ -12,7 +12,7 @@ from samevoice.corpora import read_corpus
 from samevoice.errors import UserError
 from samevoice.io.audio import SAMPLE_RATE, measure_clips
 from samevoice.io.outputs import Outputs, as_seen_from, claimed, refuse_inside
-from samevoice.io.packing import PLACE, pack, recordings
+from samevoice.io.packing import PLACE, SPEECH, pack, recordings
 from samevoice.io.tables import write_table
 from samevoice.manifest import write_manifest
 from samevoice.runtime.parallel import in_parallel
@@ -33,12 +33,12 @@ def prepare(
     """Write `manifest.csv` and `rejected.csv`. With `packed_folder`, keep the decoded audio."""
     refuse_inside(out, folder)
     if packed_folder:
-        refuse_inside(packed_folder / "speech", folder)
+        refuse_inside(packed_folder / SPEECH, folder)
     if (out / MANIFEST).resolve() == folder.resolve():
         raise UserError(f"That would write over {folder}. Choose another --out.")
     clips = read_corpus(corpus, folder).clips
     with claimed(out, OUTPUTS, {"corpus": as_seen_from(out, folder)}):
-        clips = pack(clips, packed_folder / "speech") if packed_folder else _measure(clips)
+        clips = pack(clips, packed_folder / SPEECH) if packed_folder else _measure(clips)
         usable = without_rejected(clips, out / REJECTED, max_rejected_share)
         write_manifest(out / MANIFEST, usable.drop(*PLACE, strict=False))
     logger.info("%s: %s.", out / MANIFEST, describe(usable))

@@ -12,13 +12,14 @@ import numpy as np
 import polars as pl
 
 from samevoice.config.settings import Settings
-from samevoice.embeddings import Vectors, read_embeddings, write_embeddings
-from samevoice.errors import Damaged, UserError
+from samevoice.embeddings import Vectors, holds_clips, read_embeddings, write_embeddings
+from samevoice.errors import Damaged
 from samevoice.experiment import augmentation_data
 from samevoice.experiment.setup import Experiment
 from samevoice.inference.embedder import Embedder
 from samevoice.inference.model import Model
 from samevoice.io.packing import content_fingerprint
+from samevoice.io.stamps import is_fresh
 from samevoice.io.storage import fingerprint, read_record, write_record
 from samevoice.io.tables import read_parquet, write_parquet
 from samevoice.runtime.hardware import choose_hardware
@@ -32,6 +33,8 @@ from samevoice.training.fit import fit
 from samevoice.trials import Rows
 
 logger = logging.getLogger(__name__)
+
+CELL_STAMP = "cell.json"
 
 
 @dataclass(frozen=True)
@@ -53,16 +56,11 @@ class CellTask:
 
     def is_done(self) -> bool:
         """Whether every file is there and whole."""
-        if _record_of(self.folder) is None:
-            return False
         ids = _read_inputs(self.inputs)[0]["ID"]
-        try:
-            return all(
-                read_embeddings(self.folder / name).ids.equals(ids.gather(rows))
-                for name, rows in self.tests.items()
-            )
-        except UserError:
-            return False
+        inputs = self.cell._asdict() | {"languages": list(self.cell.languages)}
+        return is_fresh(self.folder / CELL_STAMP, inputs) and all(
+            holds_clips(self.folder / name, ids.gather(rows)) for name, rows in self.tests.items()
+        )
 
     def run(self) -> None:
         clips, sounds = _read_inputs(self.inputs)
@@ -75,7 +73,7 @@ class CellTask:
         # On a GPU a second training gives a slightly other model, whose vectors must not mix.
         for earlier in self.folder.glob("*.npz"):
             earlier.unlink()
-        write_record(self.folder / "cell.json", self.cell._asdict() | model.about)
+        write_record(self.folder / CELL_STAMP, self.cell._asdict() | model.about)
         for name, rows in self.tests.items():
             embeddings = Embedder(model, hardware).embed_packed(clips[rows], self.packed_folder)
             write_embeddings(self.folder / name, embeddings)
@@ -83,7 +81,7 @@ class CellTask:
 
 def _record_of(folder: Path) -> dict[str, Any] | None:
     try:
-        return read_record(folder / "cell.json")
+        return read_record(folder / CELL_STAMP)
     except (FileNotFoundError, Damaged):
         return None
 
