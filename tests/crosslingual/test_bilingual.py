@@ -14,9 +14,12 @@ from samevoice.crosslingual.distances import rank_correlation
 from samevoice.crosslingual.same_speakers import Bilinguals, cross_language_trials
 from samevoice.crosslingual.shift import measure_shift
 from samevoice.embeddings import Embeddings, unit, write_embeddings
+from samevoice.report.bilingual import bilingual_chapter, compensation_table
+from samevoice.report.chapters import Report
+from samevoice.report.latex import latex
+from samevoice.report.shift import shift_chapter
 from samevoice.scoring import ladder
 from samevoice.scoring.projection import read_directions
-from samevoice.study import findings, study_tables
 from samevoice.trials import find_rows
 from tests.helpers import auc_of, by_id, cosines, planted, read_json, read_words, refusal, samevoice
 
@@ -124,15 +127,19 @@ def test_findings_claim_no_more_than_the_speakers_show(speakers, shift):
     models = [embeddings.vectors[find_rows(clips["ID"], embeddings.ids, "")]]
     entry = evaluate_pair(clips, models) | {"compensation": compensate_pair(clips, models)}
     moved = shift_of(embeddings) | entry["degradation"] | {"distance": None}
-    said = " ".join(findings.about_pair("es", "ca", entry, moved))
+    chapters = {
+        "bilingual": bilingual_chapter("es", {"ca": entry}),
+        "shift": shift_chapter("es", {"ca": moved}),
+    }
+    said = " ".join(Report("", chapters).findings())
     is_few, is_removed = speakers == 5, speakers > 5 and shift > 0
     assert moved["p_value"] >= 2.0 ** (1 - speakers)
     assert " points (" in said
     assert ("too few to tell" in said) == is_few
     assert ("significant" in said) != is_few
-    assert ("too few to tell" in study_tables.latex(study_tables.shifts({"ca": moved}))) == is_few
+    assert ("too few to tell" in latex(*chapters["shift"].tex)) == is_few
     assert ("with projection" in said) == is_removed
-    assert ("+ language projection" in study_tables.compensation(entry)[0]) == is_removed
+    assert ("+ language projection" in compensation_table(entry)[0]) == is_removed
 
 
 def test_compensation_removes_at_least_half_of_a_planted_gap():

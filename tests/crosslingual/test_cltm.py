@@ -6,7 +6,8 @@ from samevoice.crosslingual.cltm import Gains, side_by_side, transfer_matrix
 from samevoice.crosslingual.diagnostics import diagnostics
 from samevoice.crosslingual.families import families_of
 from samevoice.crosslingual.learning_curve import choose_interval
-from samevoice.study.results import StudyResults, publish
+from samevoice.report.chapters import Report
+from samevoice.study.analyses.cltm import cltm_chapter
 from tests.helpers import read_json, refusal, samevoice
 
 PLANTED = np.array([[1, 0.8, -0.5], [0.2, 1, 0.0], [1.3, -1.0, 1]])
@@ -125,7 +126,7 @@ def test_one_sampling_gives_a_matrix_without_intervals(tmp_path):
 
 def test_latex_says_that_data_is_synthetic(tmp_path):
     (matrix,) = simulated_matrices(1)
-    publish(StudyResults("demo", is_synthetic=True, cltm=matrix), tmp_path, "cltm")
+    Report("demo", {"cltm": cltm_chapter(matrix)}, is_synthetic=True).publish(tmp_path, "cltm")
     table = (tmp_path / "cltm.tex").read_text()
     assert table.index("Synthetic data") < table.index(r"\end{tabular}")
 

@@ -16,7 +16,9 @@ from samevoice.config.settings import Settings
 from samevoice.models.heads import AngularMarginHead
 from samevoice.runtime import hardware
 from samevoice.study import cell_recipe, cells, first_studies
+from samevoice.study.analyses import ANALYSES, Listed
 from samevoice.study.cells import CellTask
+from samevoice.study.folder import study_outputs
 from samevoice.training.assembly import check_recipe
 from tests.helpers import auc_of, read_json, read_words, refusal, samevoice, tiny_study
 
@@ -68,6 +70,20 @@ def test_one_report_has_every_analysis(finished):
     change = read_json(finished / "bilingual.json")["bb"]["cltm"]["change"]
     assert set(change) == {"rfd1", "asym_rel", "cos_rows"}
     assert read_json(finished / "shift.json")["bb"]["models"] == 2
+
+
+def test_an_analysis_is_one_file_and_one_line(corpus, finished, tmp_path, trained, monkeypatch):
+    monkeypatch.setitem(ANALYSES, "toy", Listed("tests.study.toy_analysis:PivotAlone", "A toy."))
+    out = shutil.copytree(finished, tmp_path / "study")
+    samevoice("toy", "iberian_ecapa", **tiny_study(corpus, out))
+    aucs = pl.read_csv(out / "runs.csv").filter(target="aa", donor="aa")["auc"].to_list()
+    assert read_json(out / "toy.json")["auc"] == pytest.approx(aucs)
+    samevoice("study", "iberian_ecapa", **tiny_study(corpus, out))
+    report = (out / "report.html").read_text()
+    assert report.index("2 pivot models.") < report.index("<h2>The pivot alone")
+    assert f"<td>{aucs[0]:.5f}</td>" in report
+    assert {"toy.json", "toy.html"} <= set(study_outputs().results)
+    assert not trained
 
 
 def test_only_what_is_new_or_changed_is_trained(corpus, finished, tmp_path, trained):

@@ -1,6 +1,7 @@
-"""study, and its four analyses: interval, cltm, bilingual and shift."""
+"""study, and a command for each of its analyses."""
 
 from argparse import ArgumentParser, Namespace
+from functools import partial
 from typing import Any
 
 from samevoice.cli.arguments import (
@@ -13,28 +14,35 @@ from samevoice.cli.arguments import (
     path,
 )
 from samevoice.errors import UserError
-from samevoice.study import ANALYSES
+from samevoice.study.analyses import ANALYSES
 
 ANALYSIS_KEYS = ("pivot", "min_bilingual_speakers", "min_bilingual_clips")
 OWN_KEYS = {"bilingual": "p_target", "shift": "language_distances"}
+WITHOUT_YAML = ("cltm", *OWN_KEYS)
 HARDWARE_KEYS = ("device", "precision")
 
 
 def add_commands(commands: Commands) -> None:
-    for command in (study, interval, cltm, bilingual, shift):
-        parser = add_command(commands, command)
-        count = None if command in (study, interval) else "?"
-        parser.add_argument("yaml", metavar="YAML", nargs=count, help=YAML_HELP)
-        parser.add_argument(
-            "--dry_run", action="store_true", help="print cells, hours and disk, and stop"
-        )
-        if command is cltm:
+    _add_study_file(add_command(commands, study))
+    for name, listed in ANALYSES.items():
+        summary = listed.summary
+        parser = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        parser.set_defaults(run=partial(_run_analysis, name))
+        _add_study_file(parser, is_optional=name in WITHOUT_YAML)
+        if name == "cltm":
             other = parser.add_argument_group("without YAML, on results from anywhere")
             other.add_argument("--runs", type=path, metavar="runs.csv")
             other.add_argument("--families", type=names, help="as in xx=Romance,yy=Basque")
             other.add_argument("--out", type=path, metavar="DIR")
-        elif command in (bilingual, shift):
-            _add_single_model(parser, OWN_KEYS[command.__name__])
+        elif name in OWN_KEYS:
+            _add_single_model(parser, OWN_KEYS[name])
+
+
+def _add_study_file(parser: ArgumentParser, is_optional: bool = False) -> None:
+    parser.add_argument("yaml", metavar="YAML", nargs="?" if is_optional else None, help=YAML_HELP)
+    parser.add_argument(
+        "--dry_run", action="store_true", help="print cells, hours and disk, and stop"
+    )
 
 
 def _add_single_model(parser: ArgumentParser, own_key: str) -> None:
@@ -49,35 +57,24 @@ def _add_single_model(parser: ArgumentParser, own_key: str) -> None:
 
 
 def study(args: Namespace) -> None:
-    """Run all four analyses of a study file, and write one report."""
-    _run_study(args, ANALYSES)
+    """Run every analysis of a study file, and write one report."""
+    _run_study(args)
 
 
-def interval(args: Namespace) -> None:
-    """Draw learning curves, and choose the N of a study."""
-    _run_study(args, ("interval",))
+def _run_analysis(name: str, args: Namespace) -> None:
+    if args.yaml or name not in WITHOUT_YAML:
+        return _run_study(args, name)
+    if args.dry_run:
+        raise UserError("--dry_run counts the cells of a study's YAML. Without one, leave it out.")
+    return _run_on_runs(args) if name == "cltm" else _run_on_one_model(args, name)
 
 
-def cltm(args: Namespace) -> None:
-    """Compute the Cross-Lingual Transfer Matrix."""
-    if args.yaml:
-        return _run_study(args, ("cltm",))
-    _refuse_dry_run(args)
+def _run_on_runs(args: Namespace) -> None:
     if not (args.runs and args.out):
         raise UserError("Give a study's YAML, or --runs runs.csv --out DIR.")
-    from samevoice.study.standalone import cltm_from_runs
+    from samevoice.study.analyses.cltm import cltm_from_runs
 
-    return cltm_from_runs(args.runs, args.out, _families(args.families or []))
-
-
-def bilingual(args: Namespace) -> None:
-    """Verify the same speakers within and across languages."""
-    _run_either(args, "bilingual")
-
-
-def shift(args: Namespace) -> None:
-    """Measure how far speakers' embeddings move between languages."""
-    _run_either(args, "shift")
+    cltm_from_runs(args.runs, args.out, _families(args.families or []))
 
 
 def _given(args: Namespace, keys: tuple[str, ...]) -> dict[str, Any]:
@@ -94,12 +91,7 @@ def _families(pairs: list[str]) -> dict[str, str]:
     return families
 
 
-def _refuse_dry_run(args: Namespace) -> None:
-    if args.dry_run:
-        raise UserError("--dry_run counts the cells of a study's YAML. Without one, leave it out.")
-
-
-def _run_study(args: Namespace, analyses: tuple[str, ...]) -> None:
+def _run_study(args: Namespace, only: str | None = None) -> None:
     for key in _given(args, ("runs", "families", "manifest", "model", "embeddings", "out")):
         raise UserError(f"--{key} is for use without YAML. A study writes to --output_folder.")
     also_keys = _given(args, (*ANALYSIS_KEYS, *OWN_KEYS.values(), *HARDWARE_KEYS))
@@ -107,21 +99,18 @@ def _run_study(args: Namespace, analyses: tuple[str, ...]) -> None:
     config = config_of(args)
     from samevoice.study.pipeline import study
 
-    study(config, analyses, args.dry_run)
+    study(config, only, args.dry_run)
 
 
-def _run_either(args: Namespace, analysis: str) -> None:
-    if args.yaml:
-        return _run_study(args, (analysis,))
-    _refuse_dry_run(args)
+def _run_on_one_model(args: Namespace, analysis: str) -> None:
     if not (args.manifest and args.pivot and args.out and (args.model or args.embeddings)):
         raise UserError(
             "Give a study's YAML, or --manifest, --pivot, --out, and --model or --embeddings."
         )
     for key in _given(args, HARDWARE_KEYS) if args.embeddings else ():
         raise UserError(f"--{key} is for use with --model. With --embeddings no model is run.")
+    from samevoice.audit.views import SingleModelAnalysis
     from samevoice.config.settings import ScoringSettings, StudySettings, validated
-    from samevoice.study.standalone import SingleModelAnalysis
 
     given = _given(args, (*ANALYSIS_KEYS, OWN_KEYS[analysis]))
     settings = validated(StudySettings, given, "--{}".format)

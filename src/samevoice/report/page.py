@@ -1,6 +1,7 @@
 """What all figures and pages share: the look, and the means to save them."""
 
 import base64
+import html
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,6 +10,7 @@ from typing import Any
 
 import matplotlib
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
@@ -18,6 +20,7 @@ from samevoice.report import text
 
 # Okabe and Ito's colours, which stay distinct for colour-blind readers.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")
+CENTRED: dict[str, Any] = {"ha": "center", "va": "center"}
 
 STYLE: Any = {
     "axes.prop_cycle": cycler(color=COLOURS),
@@ -37,6 +40,13 @@ def styled() -> Iterator[None]:
     """The look of our figures, without changing that of the caller's."""
     with matplotlib.rc_context(STYLE):
         yield
+
+
+def panels(count: int, width: float, height: float) -> tuple[Figure, list[Axes]]:
+    columns = min(count, 4)
+    rows = -(-count // columns)
+    figure = Figure((width * columns, height * rows))
+    return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
 
 
 @styled()
@@ -63,5 +73,6 @@ def write_page(path: Path, template: str, **content: object) -> None:
         lstrip_blocks=True,
     )
     environment.filters["inline"] = inline
+    environment.filters["prose"] = lambda words: html.escape(words, quote=False)
     page = environment.get_template(template).render(text=text, version=__version__, **content)
     write_text(path, page)

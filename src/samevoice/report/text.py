@@ -9,6 +9,8 @@ from samevoice.scoring.step import steps_named
 
 # One analysis's results, as they stand in its JSON file.
 Entry = dict[str, Any]
+# Rows of text under a header.
+Table = list[list[str]]
 
 TOO_FEW = "too few to tell"
 DIAGNOSTICS = {

@@ -1,3 +1,1 @@
 """The second job: train many small models, and see what one language does for another."""
-
-ANALYSES = ("interval", "cltm", "bilingual", "shift")

@@ -65,7 +65,8 @@ class Design:
         rules: DrawRules | None = None,
     ) -> "Design":
         rules = rules or DrawRules()
-        largest = max([2 * settings.n_clips, *settings.interval_sizes * with_curves])
+        asked_for = settings.interval_sizes if with_curves else []
+        largest = max([2 * settings.n_clips, *asked_for])
         population = Population.of(clips, settings, largest, rules)
         test_sets = {EvalSet(name): pool.test for name, pool in population.pools.items()}
         bilinguals = population.bilinguals

@@ -1,38 +1,32 @@
-"""The files of a study and of its analyses alone."""
+"""The files of a study."""
 
 from pathlib import Path
 
 from samevoice.io.outputs import Outputs
 from samevoice.io.storage import read_record
-from samevoice.study import ANALYSES
+from samevoice.report import files_of
+from samevoice.study.analyses import ANALYSES
 
 RECORD = "study.json"
+RUNS = "runs.csv"
+LISTS = "lists"
 
 
 def _files_of(*analyses: str) -> tuple[str, ...]:
-    kinds = ("json", "html", "png", "pdf")
-    tables = {"cltm": ("cltm.csv", "cltm.tex"), "shift": ("shift.tex",)}
-    return (
-        *(f"{name}.{kind}" for name in analyses for kind in kinds),
-        *(table for name in analyses for table in tables.get(name, ())),
+    return (*files_of(*analyses), *(file for name in analyses for file in ANALYSES[name].files))
+
+
+def study_outputs() -> Outputs:
+    return Outputs(
+        "study",
+        results=(*_files_of(*ANALYSES), RUNS, "left_out.json", "report.html", "hyperparams.yaml"),
+        work=(RECORD, "cells", "inputs", LISTS, "failed", "jobs", "rejected*.csv"),
+        witness="inputs/*/clips.parquet",
     )
 
 
-STUDY_OUTPUTS = Outputs(
-    "study",
-    results=(
-        *_files_of(*ANALYSES),
-        *("cltm-*.png", "cltm-*.pdf", "runs.csv", "left_out.json"),
-        *("report.html", "hyperparams.yaml"),
-    ),
-    work=(RECORD, "cells", "inputs", "lists", "failed", "jobs", "rejected*.csv"),
-    witness="inputs/*/clips.parquet",
-)
+STUDY_OUTPUTS = study_outputs()
 RUNS_OUTPUTS = Outputs("cltm", _files_of("cltm"))
-ONE_MODEL_OUTPUTS = Outputs(
-    "bilingual",
-    (*_files_of("bilingual", "shift"), "left_out.json", "projection.npz", "lists/trials-*.txt"),
-)
 
 
 def evens_genders(folder: Path) -> bool:

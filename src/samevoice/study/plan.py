@@ -19,6 +19,7 @@ from samevoice.io.packing import PLACE, estimate_samples, pack
 from samevoice.io.storage import safe_name
 from samevoice.io.tables import write_table
 from samevoice.manifest import COLUMNS, FURTHER_COLUMNS, write_manifest
+from samevoice.report.chapters import Chapter, Note
 from samevoice.report.text import number
 from samevoice.scoring.drawn_trials import draw_trials
 from samevoice.steps.prepare import describe, without_rejected
@@ -29,6 +30,11 @@ logger = logging.getLogger(__name__)
 
 HUBERT_BASE_SIZE = 768
 PARTS = {0: "D", 1: "D'"}
+ABOUT_DATA = (
+    "Genders are the shares of female / male / unknown speakers. No test speaker, no test audio "
+    "and no speaker of two of these languages is in any training list. The more speakers the "
+    "samplings share, the less the intervals say about other training speakers."
+)
 
 
 def list_clips(experiment: Experiment) -> pl.DataFrame:
@@ -110,7 +116,7 @@ def dry_run_summary(design: Design, cells: list[Cell]) -> str:
     )
 
 
-def data_rows(design: Design) -> list[list[str]]:
+def data_chapter(design: Design) -> Chapter:
     """The report's table of who is trained on and who is tested."""
     settings, size = design.settings, design.settings.n_clips
     training = ["Speakers to train on", "In each 2N list", "Genders in D", "Genders in D'"]
@@ -127,7 +133,7 @@ def data_rows(design: Design) -> list[list[str]]:
             f"{len(test):,}",
         ]
         rows.append([language, *speakers, *map(_genders, halves), overlap, *tested])
-    return rows
+    return Chapter("Data", [rows, Note(ABOUT_DATA)], is_appendix=True)
 
 
 def _in_trials(design: Design, language: str) -> pl.DataFrame:

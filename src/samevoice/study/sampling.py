@@ -1,8 +1,8 @@
 """A study's test sets and training lists, drawn from the tables alone.
 
-Every choice is by lottery ticket, which depends on a name and a seed and on no other row. So
-another language or sampling leaves the existing lists as they are, unless it shows that one of
-their speakers is multilingual.
+Every choice follows `shuffle_keys`, where a row's key depends on its name and a seed and on no
+other row. So another language or sampling leaves the existing lists as they are, unless it shows
+that one of their speakers is multilingual.
 """
 
 from dataclasses import dataclass
