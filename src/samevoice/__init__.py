@@ -26,6 +26,19 @@ def load(
         model = samevoice.load("results/first")
         model.embed(["a.wav", "b.m4a"])
         model.verify("a.wav", "b.m4a")["same_speaker"]
+
+    Here an untrained network stands in for a run's, and two seconds of noise for speech:
+
+    >>> import numpy as np, pathlib, tempfile
+    >>> from samevoice.inference.model import Model
+    >>> features = {"!new:samevoice.models.features.MelFeatures": {"n_mels": 24}}
+    >>> network = {"!new:samevoice.models.ecapa.Ecapa": {"input_size": 24, "channels": 16}}
+    >>> untrained = Model.build({"compute_features": features, "embedding_model": network})
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     untrained.write(pathlib.Path(folder))
+    ...     model = load(folder, device="cpu")
+    >>> model.embed([np.random.default_rng(0).normal(size=32000)], whole_clips=True).shape
+    (1, 192)
     """
     from samevoice.steps.embed import load_embedder
 

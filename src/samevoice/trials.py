@@ -119,7 +119,8 @@ def _as_label(column: str) -> pl.Expr:
 
 def _find_roles(rows: pl.DataFrame, has_scores: bool) -> dict[str, str]:
     """Which column is which, by what most of its values look like. Ties go to the last."""
-    columns, roles = rows.columns, {}
+    columns = rows.columns
+    roles = {}
 
     def take(role: str, candidates: list[str], fitness: pl.Expr) -> None:
         shares = rows.select(candidates).select(fitness).row(0, named=True)

@@ -63,7 +63,8 @@ def overrides(words: Sequence[str]) -> dict[str, str]:
     >>> overrides(["--data_folder", "a=b", "--seed=3"])
     {'data_folder': 'a=b', 'seed': '3'}
     """
-    flags, remaining = {}, list(words)
+    flags = {}
+    remaining = list(words)
     while remaining:
         flag, has_value, value = remaining.pop(0).partition("=")
         if not flag.startswith("--"):

@@ -68,7 +68,8 @@ class Language:
 
 
 def speak(voice: Voice, language: Language, seconds: float, rng: np.random.Generator) -> Signal:
-    total, syllables = int(seconds * SAMPLE_RATE), list[Signal]()
+    total = int(seconds * SAMPLE_RATE)
+    syllables: list[Signal] = []
     pitch = voice.pitch * language.pitch_scale * rng.lognormal(0, 0.02)
     while sum(map(len, syllables)) < total:
         stress = rng.lognormal(0, language.stress)

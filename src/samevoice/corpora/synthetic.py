@@ -56,7 +56,8 @@ class SyntheticCorpus(BaseModel):
     def _write_speech(self, folder: Path, names: Sequence[str]) -> list[dict[str, str]]:
         effect = self.language_effect
         languages = [Language.draw(self._rng("language", name), effect) for name in names]
-        rows, speakers = [], list(self._speakers(len(names)))
+        speakers = list(self._speakers(len(names)))
+        rows = []
         for speaker, number, spoken, variety in tqdm(speakers, "Synthesising", disable=None):
             rng, gender = self._rng("speaker", speaker), ("female", "male")[number % 2]
             voice = Voice.draw(rng, gender, variety)

@@ -51,9 +51,8 @@ def measure_conditions(clips: Iterable[Samples]) -> dict[str, float]:
     They admit nine in ten of the clips, and others somewhat below the typical one.
     """
     measured = [(speech_seconds(_centred(clip)), bandwidth(clip)) for clip in clips]
-    (low_seconds, low_hertz), (seconds, hertz) = np.quantile(
-        measured, [0.1, 0.5], 0, method="lower"
-    )
+    low_seconds, low_hertz = np.quantile(measured, 0.1, axis=0, method="lower")
+    seconds, hertz = np.quantile(measured, 0.5, axis=0, method="lower")
     least_seconds = min(low_seconds, seconds / 3, AMPLE_SECONDS)
     least_hertz = min(low_hertz, 0.7 * hertz, Conditions.bandwidth_hertz)
     return asdict(Conditions(round(float(least_seconds), 3), round(float(least_hertz))))

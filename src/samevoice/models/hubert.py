@@ -20,7 +20,12 @@ class HubertFeatures(nn.Module):
     """Hidden states, from the checkpoint `source` or from random weights of shape `config`.
 
     Training sees the last layer, and embedding the mean of the last `embedding_layers`. With
-    `weighted_layers`, both see a learned mix of all layers.
+    `weighted_layers`, both see a learned mix of all layers. Waves of (batch, samples) at 16 kHz
+    give (batch, frames, hidden_size), with a frame every 20 ms.
+
+    >>> tiny = {"hidden_size": 48, "num_hidden_layers": 1, "conv_dim": [8] * 7}
+    >>> HubertFeatures(config=tiny).eval()(torch.randn(2, 16000))[0].shape
+    torch.Size([2, 49, 48])
     """
 
     layer_is_kept: Tensor

@@ -65,7 +65,8 @@ def eer_replicates(
     bin_and_enrol = bins[others] * size + speakers.enrol[others]
     pairs = _counts(bin_and_enrol, speakers.test[others], (bin_count * size, size))
 
-    rng, eers = np.random.default_rng(0), []
+    rng = np.random.default_rng(0)
+    eers = []
     at_once = max(1, WEIGHTS_AT_ONCE // size)
     for done in range(0, REPLICATES, at_once):
         draws = rng.multinomial(size, np.full(size, 1 / size), min(at_once, REPLICATES - done))

@@ -42,7 +42,8 @@ def choose(steps: Mapping[str, type[Step]], data: FittingData) -> dict[str, Verd
         too_few = f"{count} development speakers are too few to tell whether it helps"
         return _none_of(steps, f"{too_few}; that takes {FEWEST_SPEAKERS}.")
 
-    panel, verdicts = _Panel.of(data, speakers), {}
+    panel = _Panel.of(data, speakers)
+    verdicts = {}
     for name, step in steps.items():
         if names is None:
             # Clips that no target trial links may still be one speaker's, and so cross the folds.

@@ -1,5 +1,6 @@
 """Training batches. Each follows from the seed, epoch, step and rank, so resuming is exact."""
 
+import math
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -120,7 +121,7 @@ class Batches:
         whole = self.data.audio.lengths[rows]
         lengths = whole.clip(max=int(self.settings.max_clip_seconds * SAMPLE_RATE))
         bucket = LENGTH_BUCKET if self.hardware.is_gpu else 1
-        samples = int(-(-lengths.max() // bucket) * bucket)
+        samples = math.ceil(lengths.max() / bucket) * bucket
         waves = np.zeros((len(rows), samples), np.int16)
         starts = rng.integers(whole - lengths + 1)
         for wave, row, length, start in zip(waves, rows, lengths, starts, strict=True):

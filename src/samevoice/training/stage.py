@@ -68,7 +68,8 @@ class Stage:
 
         validate = None if self.validate is None else eer_now
         brain = SpeakerBrain(dict(self.modules), self.batches, validate, checkpoint)
-        progress, is_own_run = brain.progress, checkpoint is not None
+        progress = brain.progress
+        is_own_run = checkpoint is not None
         if is_own_run:
             millions = self.model.parameter_count / 1e6
             work = f"{millions:.1f}M parameters for {brain.total_steps:,} steps"
