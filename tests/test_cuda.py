@@ -6,8 +6,8 @@ import torch
 
 from samevoice.config.loading import load_config
 from samevoice.experiment.augmentation_data import training_data
-from samevoice.inference.embedder import Embedder
 from samevoice.inference.loading import load_model
+from samevoice.inference.torch_encoder import TorchEncoder
 from samevoice.run.data import RunData
 from samevoice.runtime.hardware import choose_hardware
 from samevoice.training.assembly import initial_model
@@ -55,8 +55,8 @@ def test_batched_embeddings_match_the_cpus(run, tiny_hubert, precision, least):
     ecapa = load_model(run)
     hubert = initial_model(stages_of("iberian_mhubert", pretrained_model=tiny_hubert)[0])
     for model in (ecapa, hubert):
-        expected = Embedder(model, choose_hardware("cpu", "fp32"), 1).embed(clips)
-        on_gpu = Embedder(model, choose_hardware("cuda", precision)).embed(clips)
+        expected = TorchEncoder(model, choose_hardware("cpu", "fp32"), 1).embed(clips)
+        on_gpu = TorchEncoder(model, choose_hardware("cuda", precision)).embed(clips)
         assert cosines(on_gpu, expected).min() > least
 
 

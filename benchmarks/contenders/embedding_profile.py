@@ -4,11 +4,11 @@ from pathlib import Path
 
 from benchmarks.measuring import as_contender
 from benchmarks.profiles import torch_profile
-from samevoice.steps.embed import list_clips, load_embedder
+from samevoice.steps.embed import list_clips, load_speaker_model
 
 
 def main(model: str, folder: str) -> dict:
-    embedder, clips = load_embedder(model, "cpu"), list_clips([Path(folder)])
+    embedder, clips = load_speaker_model(model, "cpu"), list_clips([Path(folder)])
     with torch_profile() as profile:
         embedder.embed_files(clips)
     return {"profile": profile}

@@ -13,7 +13,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from benchmarks.measuring import as_contender, median_calls
 from benchmarks.profiles import onnx_profile
 from samevoice.export.pipeline import GRAPH, QUANTISED_GRAPH, export
-from samevoice.steps.embed import load_embedder
+from samevoice.steps.embed import load_speaker_model
 
 SIZE = 2048
 
@@ -52,7 +52,7 @@ def main(model: str) -> dict:
             f"{name}_profile": onnx_profile(path, lambda session: session.run(None, wave))
             for name, path in graphs.items()
         }
-    network = load_embedder(model, "cpu").encoder
+    network = load_speaker_model(model, "cpu").encoder
     with FlopCounterMode(display=False) as counter:
         network.embed([clip])
     square, bytes_square = torch.randn(SIZE, SIZE), np.ones((SIZE, SIZE), np.uint8)

@@ -11,7 +11,7 @@ from benchmarks.measuring import as_contender, seconds_since_launch, timed
 from benchmarks.profiles import torch_profile
 from samevoice.config.loading import load_config
 from samevoice.corpora import read_corpus
-from samevoice.inference.embedder import Embedder
+from samevoice.inference.torch_encoder import TorchEncoder
 from samevoice.io.packing import PackedAudio, pack
 from samevoice.runtime.hardware import choose_hardware
 from samevoice.training.assembly import check_recipe
@@ -34,7 +34,7 @@ def main(checkpoint: str, folder: str, clips: int, device: str) -> dict:
             data = TrainingData(table[:count], PackedAudio(table[:count], packed / "speech"))
             return fit([settings.model_copy(update={"number_of_epochs": epochs})], data, hardware)
 
-        embedder = Embedder(train(2), hardware)
+        embedder = TorchEncoder(train(2), hardware)
         embedder.embed_packed(table[-2:], packed)
         times["start"] = timed(train, 2, epochs=0)
         times["update"] = (timed(train, clips) - times["start"]) / clips

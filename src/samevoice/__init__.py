@@ -2,8 +2,6 @@
 
 from typing import TYPE_CHECKING
 
-from samevoice.config.layouts import MAX_REJECTED_SHARE as MAX_REJECTED_SHARE
-
 if TYPE_CHECKING:
     from pathlib import Path
 
@@ -40,6 +38,6 @@ def load(
     >>> model.embed([np.random.default_rng(0).normal(size=32000)], whole_clips=True).shape
     (1, 192)
     """
-    from samevoice.steps.embed import load_embedder
+    from samevoice.steps.embed import load_speaker_model
 
-    return load_embedder(model, device, precision, batch_size)
+    return load_speaker_model(model, device, precision, batch_size)

@@ -161,5 +161,5 @@ def test_init_copies_recipes_and_overwrites_nothing(tmp_path):
 
 def test_help_scoring_and_configuration_do_not_import_torch():
     code = "import sys, samevoice.cli, samevoice.config.loading"
-    code += ", samevoice.steps.score, samevoice.audit.views, samevoice.study.analyses.cltm"
+    code += ", samevoice.steps.score, samevoice.auditing.views, samevoice.study.analyses.cltm"
     subprocess.run([sys.executable, "-c", f"{code}; assert 'torch' not in sys.modules"], check=True)

@@ -16,7 +16,7 @@ from samevoice.embeddings import read_embeddings, write_embeddings
 from samevoice.inference.loading import load_model
 from samevoice.inference.model import Model
 from samevoice.scoring.projection import language_directions, write_directions
-from samevoice.steps.embed import load_embedder
+from samevoice.steps.embed import load_speaker_model
 from samevoice.training.assembly import initial_model
 from tests.helpers import cosines, noise_clip, planted, read_json, refusal, samevoice
 
@@ -40,7 +40,7 @@ for folder in sys.argv[1:]:
 
 
 def embeddings_of(model):
-    return load_embedder(model, "cpu", "fp32").encoder.embed(CLIPS)
+    return load_speaker_model(model, "cpu", "fp32").encoder.embed(CLIPS)
 
 
 OWN_CLASS = """

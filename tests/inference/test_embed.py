@@ -13,8 +13,8 @@ from samevoice import load
 from samevoice.config.loading import load_config
 from samevoice.config.settings import EmbeddingSettings
 from samevoice.embeddings import read_embeddings, unit
-from samevoice.inference.embedder import Embedder, trim
 from samevoice.inference.loading import load_model
+from samevoice.inference.torch_encoder import TorchEncoder, trim
 from samevoice.io.audio import read_audio
 from samevoice.io.encoding import write_wav
 from samevoice.runtime.hardware import choose_hardware
@@ -42,9 +42,9 @@ def test_an_embedding_is_the_same_alone_and_in_any_batch(recipe, tiny_hubert):
     with torch.no_grad():
         for _ in range(40):  # Batch norm must know its inputs' scale for clips to differ at all.
             model.encoder(torch.randn(4, 3200))
-    alone = np.vstack([Embedder(model, CPU).embed([clip]) for clip in clips])
+    alone = np.vstack([TorchEncoder(model, CPU).embed([clip]) for clip in clips])
     for batch_size in (None, 2):
-        together = Embedder(model, CPU, batch_size).embed(clips)
+        together = TorchEncoder(model, CPU, batch_size).embed(clips)
         assert cosines(alone, together).min() > 0.99999
         # Untrained networks give all clips much the same vector, so compare what sets them apart.
         assert cosines(alone - alone.mean(0), together - alone.mean(0)).min() > 0.999
@@ -55,7 +55,7 @@ def test_a_long_clip_is_the_mean_of_its_pieces_and_no_batch_holds_it_whole(run):
     widths = []
     model.encoder.register_forward_pre_hook(lambda _, given: widths.append(given[0].shape[1]))
     pieces = [noise_clip(2, n) // (n + 1) for n in range(3)]
-    whole, *parts = Embedder(model, CPU).embed([np.concatenate(pieces), *pieces])
+    whole, *parts = TorchEncoder(model, CPU).embed([np.concatenate(pieces), *pieces])
     assert cosines(whole, unit(np.array(parts)).mean(axis=0)) > 0.99999
     assert max(widths) == 32000
 
@@ -128,7 +128,7 @@ def test_a_stock_folder_or_hub_name_runs_on_our_network_with_speechbrains_result
     for name in (stock_folder, "someone/ecapa"):
         model = load_model(name)
         assert type(model.encoder.embedding_model).__name__ == "Ecapa"
-        assert Embedder(model, CPU).embed(clips) == pytest.approx(expected, abs=1e-3)
+        assert TorchEncoder(model, CPU).embed(clips) == pytest.approx(expected, abs=1e-3)
 
 
 def test_training_starts_from_a_stock_folder(stock_folder, corpus, tmp_path):

@@ -2,8 +2,8 @@ import pytest
 import torch
 
 from samevoice.config.loading import load_config
-from samevoice.inference.embedder import Embedder
 from samevoice.inference.loading import load_model
+from samevoice.inference.torch_encoder import TorchEncoder
 from samevoice.runtime.hardware import choose_hardware
 from samevoice.training.assembly import initial_model
 from tests.helpers import cosines, noise_clip, read_json, samevoice, tiny_run
@@ -27,8 +27,8 @@ def test_bf16_embeddings_differ_from_fp32_by_rounding(run, tiny_hubert):
     hubert = load_config("mhubert147", {"pretrained_model": str(tiny_hubert)}).settings
     clips = [noise_clip(seconds, seed) for seed, seconds in enumerate([0.5, 0.95, 1])]
     for model in (load_model(run), initial_model(hubert)):
-        full = Embedder(model, choose_hardware("cpu", "fp32")).embed(clips)
-        reduced = Embedder(model, choose_hardware("cpu", "bf16")).embed(clips)
+        full = TorchEncoder(model, choose_hardware("cpu", "fp32")).embed(clips)
+        reduced = TorchEncoder(model, choose_hardware("cpu", "bf16")).embed(clips)
         assert (full != reduced).any()
         assert cosines(full, reduced).min() > 0.995
 

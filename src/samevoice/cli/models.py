@@ -50,10 +50,10 @@ def embed(args: Namespace) -> None:
 
 def verify(args: Namespace) -> None:
     """Say whether two recordings are of the same speaker."""
-    from samevoice.steps.embed import load_embedder
+    from samevoice.steps.embed import load_speaker_model
 
     first, second = args.recordings
-    model = load_embedder(args.model, **hardware_options(args))
+    model = load_speaker_model(args.model, **hardware_options(args))
     verdict = model.verify(first, second, args.threshold)
     if args.json:
         print(json.dumps(verdict))

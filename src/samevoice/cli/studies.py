@@ -109,7 +109,7 @@ def _run_on_one_model(args: Namespace, analysis: str) -> None:
         )
     for key in _given(args, HARDWARE_KEYS) if args.embeddings else ():
         raise UserError(f"--{key} is for use with --model. With --embeddings no model is run.")
-    from samevoice.audit.views import SingleModelAnalysis
+    from samevoice.auditing.views import SingleModelAnalysis
     from samevoice.config.settings import ScoringSettings, StudySettings, validated
 
     given = _given(args, (*ANALYSIS_KEYS, OWN_KEYS[analysis]))
@@ -119,8 +119,8 @@ def _run_on_one_model(args: Namespace, analysis: str) -> None:
     if args.embeddings:
         return work.of_embeddings(args.embeddings)
     from samevoice.corpora.heard import heard_by
-    from samevoice.steps.embed import load_embedder
+    from samevoice.steps.embed import load_speaker_model
 
-    model = load_embedder(args.model, **_given(args, HARDWARE_KEYS))
+    model = load_speaker_model(args.model, **_given(args, HARDWARE_KEYS))
     weights, heard = model.encoder.fingerprint(), heard_by(args.model).hashes
     return work.of_model(model.embed_files, args.model, weights, heard)

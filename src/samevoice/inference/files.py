@@ -16,7 +16,7 @@ from samevoice.inference.conditioning import NO_SPEECH, read_conditioned
 from samevoice.inference.encoder import Encoder
 from samevoice.inference.threshold import measure_conditions
 from samevoice.io.audio import SAMPLE_RATE, Samples
-from samevoice.io.packing import PackedAudio, recordings, with_file_stamps
+from samevoice.io.packing import SPEECH, PackedAudio, recordings, with_file_stamps
 from samevoice.runtime.parallel import in_parallel
 
 FILE_BYTES_PER_ROUND = 1 << 25
@@ -52,7 +52,7 @@ def conditions_of(clips: pl.DataFrame, packed_folder: Path | None) -> dict[str, 
     """A model's `threshold_conditions`, from an even spread of the clips that set its threshold."""
     some = clips.gather_every(math.ceil(len(clips) / CLIPS_TO_MEASURE))
     if packed_folder is not None:
-        audio = PackedAudio(some, packed_folder / "speech")
+        audio = PackedAudio(some, packed_folder / SPEECH)
         return measure_conditions(audio[row] for row in range(len(audio)))
     results = (read_conditioned(recording, whole=True) for recording in recordings(some))
     return measure_conditions(all_usable(_names(some), chain.from_iterable(results)))

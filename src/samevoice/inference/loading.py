@@ -30,10 +30,10 @@ class Request:
 
     def torch_encoder(self, model: "Model") -> Encoder:
         """The hardware is set up last: reading a model may import SpeechBrain, which alters it."""
-        from samevoice.inference.embedder import Embedder
+        from samevoice.inference.torch_encoder import TorchEncoder
         from samevoice.runtime.hardware import choose_hardware
 
-        return Embedder(model, choose_hardware(self.device, self.precision), self.batch_size)
+        return TorchEncoder(model, choose_hardware(self.device, self.precision), self.batch_size)
 
 
 def load_encoder(name: str | Path, device: str, precision: str, batch_size: int | None) -> Encoder:

@@ -8,8 +8,8 @@ import polars as pl
 from samevoice.embeddings import Embeddings, holds_clips, read_embeddings, write_embeddings
 from samevoice.errors import UserError
 from samevoice.experiment.setup import Experiment
-from samevoice.inference.embedder import Embedder
 from samevoice.inference.model import Model
+from samevoice.inference.torch_encoder import TorchEncoder
 from samevoice.io.packing import content_fingerprint
 from samevoice.io.stamps import is_fresh
 from samevoice.io.storage import fingerprint, read_record, write_record
@@ -32,7 +32,9 @@ def embed_run(experiment: Experiment, data: RunData, hardware: Hardware) -> None
     weights = model.fingerprint()
     for name, clips in stale.items():
         logger.info("Embedding %s %s clips.", f"{len(clips):,}", name)
-        embeddings = Embedder(model, hardware).embed_packed(clips, experiment.packed_folder, name)
+        embeddings = TorchEncoder(model, hardware).embed_packed(
+            clips, experiment.packed_folder, name
+        )
         if ranks.rank() == 0:
             path = folder.embeddings(name)
             for outdated in (path.with_suffix(".json"), folder.metrics):

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import polars as pl
 
-from samevoice.inference.embedder import Embedder
 from samevoice.inference.files import conditions_of
 from samevoice.inference.model import Model
+from samevoice.inference.torch_encoder import TorchEncoder
 from samevoice.manifest import read_manifest
 from samevoice.run.data import RunData
 from samevoice.runtime.hardware import Hardware
@@ -42,7 +42,7 @@ class HeldOut:
         return Speakers.among(self.trials, self.clips)
 
     def scores(self, model: Model) -> Scores:
-        embedder = Embedder(model, self.hardware)
+        embedder = TorchEncoder(model, self.hardware)
         if self.packed_folder is None:
             embeddings = embedder.embed_files(self.clips)
         else:

@@ -18,7 +18,7 @@ from samevoice.manifest import as_manifest, read_manifest, under
 logger = logging.getLogger(__name__)
 
 
-def load_embedder(
+def load_speaker_model(
     model: str | Path, device: str = "auto", precision: str = "auto", batch_size: int | None = None
 ) -> SpeakerModel:
     """`model` is of any kind in `inference/kinds`, or a name on the hub."""
@@ -28,7 +28,7 @@ def load_embedder(
 def embed(
     model: str | Path, audio: Sequence[Path], out: Path, whole_clips: bool = False, **options: Any
 ) -> Embeddings:
-    """Embed files, folders and manifests into one npz. `options` are `load_embedder`'s."""
+    """Embed files, folders and manifests into one npz. `options` are `load_speaker_model`'s."""
     if out.suffix.lower() != ".npz" or out.is_dir():
         raise UserError(f"--out names the file to write, and must end in .npz, not {out}.")
     clips = list_clips(audio)
@@ -38,7 +38,7 @@ def embed(
                 f"{out} is there already, and `samevoice embed` did not write it. "
                 "Choose another --out, or move it away first."
             )
-        embeddings = load_embedder(model, **options).embed_files(clips, whole_clips)
+        embeddings = load_speaker_model(model, **options).embed_files(clips, whole_clips)
         write_embeddings(out, embeddings)
     logger.info("%s: %d embeddings of size %d.", out, *embeddings.vectors.shape)
     return embeddings

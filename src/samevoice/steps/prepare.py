@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 from tqdm import tqdm
 
-from samevoice import MAX_REJECTED_SHARE
+from samevoice.config.layouts import MAX_REJECTED_SHARE
 from samevoice.corpora import read_corpus
 from samevoice.errors import UserError
 from samevoice.io.audio import SAMPLE_RATE, measure_clips

@@ -45,7 +45,8 @@ def score(
     """
     insist = steps is not None or dev_trials is None
     if steps is None:
-        steps = ["asnorm"] * bool(cohort_path) + ["calibration"] * bool(dev_trials)
+        inputs = {"asnorm": cohort_path, "calibration": dev_trials}
+        steps = [step for step, given in inputs.items() if given]
     check_steps(steps, cohort_path is not None, dev_trials is not None)
     labels = read_labels(manifests)
 

@@ -16,8 +16,8 @@ from samevoice.embeddings import Vectors, holds_clips, read_embeddings, write_em
 from samevoice.errors import Damaged
 from samevoice.experiment import augmentation_data
 from samevoice.experiment.setup import Experiment
-from samevoice.inference.embedder import Embedder
 from samevoice.inference.model import Model
+from samevoice.inference.torch_encoder import TorchEncoder
 from samevoice.io.packing import content_fingerprint
 from samevoice.io.stamps import is_fresh
 from samevoice.io.storage import fingerprint, read_record, write_record
@@ -75,7 +75,7 @@ class CellTask:
             earlier.unlink()
         write_record(self.folder / CELL_STAMP, self.cell._asdict() | model.about)
         for name, rows in self.tests.items():
-            embeddings = Embedder(model, hardware).embed_packed(clips[rows], self.packed_folder)
+            embeddings = TorchEncoder(model, hardware).embed_packed(clips[rows], self.packed_folder)
             write_embeddings(self.folder / name, embeddings)
 
 

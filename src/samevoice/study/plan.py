@@ -15,7 +15,7 @@ from samevoice.errors import some_of
 from samevoice.experiment.setup import Experiment
 from samevoice.inference.loading import load_model
 from samevoice.io.audio import SAMPLE_RATE
-from samevoice.io.packing import PLACE, estimate_samples, pack
+from samevoice.io.packing import PLACE, SPEECH, estimate_samples, pack
 from samevoice.io.storage import safe_name
 from samevoice.io.tables import write_table
 from samevoice.manifest import COLUMNS, FURTHER_COLUMNS, write_manifest
@@ -53,7 +53,7 @@ def heard_at_the_start(settings: Settings) -> Heard:
 def with_usable_clips(experiment: Experiment, clips: pl.DataFrame, design: Design) -> Design:
     """Decode the design's clips, and draw again without any that are unusable or leak a test."""
     settings, rejected = experiment.settings, list[pl.DataFrame]()
-    speech, rules = experiment.packed_folder / "speech", design.rules
+    speech, rules = experiment.packed_folder / SPEECH, design.rules
     while True:
         packed = pack(design.clips(), speech)
         unusable = packed.filter(pl.col("reason").is_not_null())

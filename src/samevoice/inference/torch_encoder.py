@@ -18,7 +18,7 @@ from samevoice.inference.files import embed_files
 from samevoice.inference.model import Model
 from samevoice.inference.threshold import Conditions, Threshold
 from samevoice.io.audio import FULL_SCALE, SAMPLE_RATE, SHORTEST_SECONDS, Samples
-from samevoice.io.packing import PackedAudio
+from samevoice.io.packing import SPEECH, PackedAudio
 from samevoice.runtime import ranks
 from samevoice.runtime.hardware import Hardware
 
@@ -30,7 +30,7 @@ TRIM_FRAME = 512
 
 
 @dataclass(frozen=True)
-class Embedder:
+class TorchEncoder:
     """A torch model as an `Encoder`. Without `batch_size`, batches hold equal amounts of audio."""
 
     model: Model
@@ -54,7 +54,7 @@ class Embedder:
 
     def embed_packed(self, clips: pl.DataFrame, packed_folder: Path, title: str = "") -> Embeddings:
         """Under torchrun each rank embeds a share, and all get the whole."""
-        audio = PackedAudio(clips, packed_folder / "speech")
+        audio = PackedAudio(clips, packed_folder / SPEECH)
         shares = np.array_split(np.arange(len(audio)), ranks.count())
         rows = shares[ranks.rank()]
         vectors = []
