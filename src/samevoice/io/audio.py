@@ -12,6 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from samevoice.errors import UserError
+from samevoice.io.containers import is_audio as is_audio
+from samevoice.io.containers import opened
 
 Samples = NDArray[np.int16]
 Signal = NDArray[np.float32]  # Full scale is 1.
@@ -27,9 +29,6 @@ SLACK_SECONDS = 0.2
 GLITCH_HEIGHT, GLITCH_SAMPLES = 5, 80
 # How a reason starts if the fault lies with the machine and may pass, and not with the file.
 UNREADABLE = "cannot be read"
-OPEN_OPTIONS: dict[str, Any] = {"options": {"protocol_whitelist": "file"}}
-if int(av.__version__.split(".")[0]) < 19:  # It would refuse a file whose tags are not UTF-8.
-    OPEN_OPTIONS["metadata_errors"] = "ignore"
 
 
 class UnusableAudio(Exception):
@@ -94,8 +93,7 @@ def _decode_file(path: Path, first_channel: bool) -> Signal:
         if not path.is_file():
             raise UnusableAudio("no such file")
         _refuse_cut_wav(path)
-        # An absolute path and the whitelist keep FFmpeg from treating anything as a URL.
-        with av.open(str(path.absolute()), "r", **OPEN_OPTIONS) as container:
+        with opened(path) as container:
             return _decode(container, first_channel)
     except (av.FFmpegError, OSError, MemoryError, ValueError) as error:
         cause = getattr(error, "strerror", None) or str(error) or "out of memory"

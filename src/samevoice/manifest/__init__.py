@@ -5,7 +5,7 @@ from pathlib import Path
 import polars as pl
 
 from samevoice.errors import UserError, some_of
-from samevoice.io.audio import SAMPLE_RATE
+from samevoice.io.audio import SAMPLE_RATE, is_audio
 from samevoice.io.storage import atomic
 from samevoice.io.tables import LINE, parse_numbers, read_table, refuse_empty, refuse_rows
 
@@ -97,3 +97,9 @@ def write_manifest(path: Path, clips: pl.DataFrame) -> None:
     unused = [name for name in FURTHER_COLUMNS if clips[name].null_count() == len(clips)]
     with atomic(path) as partial:
         clips.drop(unused).write_csv(partial)
+
+
+def is_listing(path: Path) -> bool:
+    """Whether a path is a list of clips, for `read_manifest`, rather than audio."""
+    suffixes = (".csv", ".tsv", ".json", ".jsonl", ".scp", ".list", ".lst", ".txt", ".gz")
+    return path.suffix.lower() in suffixes and not is_audio(path)
