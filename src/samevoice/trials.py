@@ -8,9 +8,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from samevoice.errors import UserError, some_of
-from samevoice.io.lists import read_list
+from samevoice.io.lists import numbered_lines, read_list
 from samevoice.io.storage import atomic
-from samevoice.io.tables import LINE, as_number, refuse_rows
+from samevoice.io.tables import LINE, as_number, read_text, refuse_rows
 
 Rows = NDArray[np.integer]
 Scores = NDArray[np.floating]
@@ -139,6 +139,19 @@ def _find_roles(rows: pl.DataFrame, has_scores: bool) -> dict[str, str]:
         fitness = is_number.mean() + (is_number & text.str.contains(".", literal=True)).mean()
         take("score", [columns[0], columns[-1]], fitness)
     return roles | dict(zip(columns, ("enrol", "test"), strict=True))
+
+
+def read_enrolment(path: Path) -> dict[str, list[str]]:
+    """Kaldi's spk2utt: a model's name and its clips, on one line or several."""
+    models: dict[str, list[str]] = {}
+    for line, text in numbered_lines(read_text(path)).iter_rows():
+        model, *clips = text.replace(",", " ").replace(";", " ").split()
+        if not clips:
+            raise UserError(f"{path}, line {line}: expected 'model clip [clip ...]'.")
+        models.setdefault(model, []).extend(clips)
+    if not models:
+        raise UserError(f"{path} is empty; expected 'model clip [clip ...]' on each line.")
+    return models
 
 
 def write_trials(path: Path, trials: Trials) -> None:

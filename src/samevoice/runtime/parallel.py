@@ -25,6 +25,11 @@ def in_parallel(function: Callable[[Task], Result], tasks: Sequence[Task]) -> It
     return workers(delayed(function)(task) for task in tasks)
 
 
+def rank_and_count() -> tuple[int, int]:
+    """This process's place among those that torchrun started, found without importing torch."""
+    return int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
+
+
 def exit_with(parent: int) -> None:
     """End this process when `parent` is gone, as it is after a `kill -9`."""
 
