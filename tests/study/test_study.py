@@ -253,7 +253,7 @@ def hubert_cells(corpus, tiny_hubert, tmp_path_factory):
 
 
 def written_by(task):
-    return [np.load(task.folder / name)["embeddings"].tobytes() for name in task.tests]
+    return [np.load(task.folder.embeddings(key))["embeddings"].tobytes() for key in task.tests]
 
 
 @settings(max_examples=4, suppress_health_check=list(HealthCheck))
@@ -261,7 +261,7 @@ def written_by(task):
 def test_a_cells_result_does_not_depend_on_the_cells_before_it(hubert_cells, order):
     assert len({written[0] for _, written in hubert_cells}) == 5
     for task, expected in (hubert_cells[index] for index in order):
-        shutil.rmtree(task.folder)
+        shutil.rmtree(task.folder.root)
         task.run()
         assert written_by(task) == expected
 

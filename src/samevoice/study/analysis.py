@@ -18,7 +18,7 @@ if TYPE_CHECKING:  # `cltm --runs` imports no torch.
 
 class TrainedStudy:
     def __init__(self, cells: "Cells", distances: dict[str, float]) -> None:
-        self.cells, self.design, self.folder = cells, cells.design, cells.experiment.folder
+        self.cells, self.design, self.folder = cells, cells.design, cells.at
         self.pairs = [self._pair(name, distances.get(name)) for name in self.design.pairs]
 
     def _pair(self, language: str, distance: float | None) -> Pair:

@@ -29,12 +29,11 @@ from samevoice.scoring.cosine import cosine_scores
 from samevoice.scoring.drawn_trials import draw_trials
 from samevoice.study import cell_recipe, first_studies
 from samevoice.study.design import Cell, Design, EvalSet
+from samevoice.study.folder import CellFolder, StudyFolder
 from samevoice.training.fit import fit
 from samevoice.trials import Rows
 
 logger = logging.getLogger(__name__)
-
-CELL_STAMP = "cell.json"
 
 
 @dataclass(frozen=True)
@@ -42,9 +41,9 @@ class CellTask:
     """All that a worker needs. `train` and `tests` are rows of the table of clips in `inputs`."""
 
     cell: Cell
-    folder: Path
+    folder: CellFolder
     stages: list[Settings]
-    inputs: Path
+    inputs: tuple[Path, Path]
     packed_folder: Path
     train: Rows
     tests: dict[str, Rows]
@@ -58,8 +57,9 @@ class CellTask:
         """Whether every file is there and whole."""
         ids = _read_inputs(self.inputs)[0]["ID"]
         inputs = self.cell._asdict() | {"languages": list(self.cell.languages)}
-        return is_fresh(self.folder / CELL_STAMP, inputs) and all(
-            holds_clips(self.folder / name, ids.gather(rows)) for name, rows in self.tests.items()
+        return is_fresh(self.folder.stamp, inputs) and all(
+            holds_clips(self.folder.embeddings(key), ids.gather(rows))
+            for key, rows in self.tests.items()
         )
 
     def run(self) -> None:
@@ -71,24 +71,24 @@ class CellTask:
         data = augmentation_data.training_data(clips[self.train], sounds, self.packed_folder)
         model = fit(stages, data, hardware)
         # On a GPU a second training gives a slightly other model, whose vectors must not mix.
-        for earlier in self.folder.glob("*.npz"):
+        for earlier in self.folder.all_embeddings():
             earlier.unlink()
-        write_record(self.folder / CELL_STAMP, self.cell._asdict() | model.about)
-        for name, rows in self.tests.items():
+        write_record(self.folder.stamp, self.cell._asdict() | model.about)
+        for key, rows in self.tests.items():
             embeddings = TorchEncoder(model, hardware).embed_packed(clips[rows], self.packed_folder)
-            write_embeddings(self.folder / name, embeddings)
+            write_embeddings(self.folder.embeddings(key), embeddings)
 
 
-def _record_of(folder: Path) -> dict[str, Any] | None:
+def _record_of(folder: CellFolder) -> dict[str, Any] | None:
     try:
-        return read_record(folder / CELL_STAMP)
+        return read_record(folder.stamp)
     except (FileNotFoundError, Damaged):
         return None
 
 
 @functools.lru_cache(maxsize=1)
-def _read_inputs(folder: Path) -> list[pl.DataFrame]:
-    return [read_parquet(folder / f"{name}.parquet") for name in ("clips", "sounds")]
+def _read_inputs(tables: tuple[Path, Path]) -> list[pl.DataFrame]:
+    return [read_parquet(path) for path in tables]
 
 
 class Cells:
@@ -101,7 +101,7 @@ class Cells:
         sounds = augmentation_data.pack_sounds(
             augmentation_data.list_sounds(stages),
             packed_folder,
-            experiment.folder / "rejected.csv",
+            StudyFolder(experiment.folder).rejected,
             design.settings.max_rejected_share,
         )
         self.clips = augmentation_data.with_coded_copies(
@@ -110,28 +110,28 @@ class Cells:
         mixed_in = content_fingerprint(sounds, "kind")
         self.recipe = fingerprint(cell_recipe.recipe_fingerprint(stages, models), mixed_in)
         self._first_recipe = fingerprint(first_studies.recipe_fingerprint(stages, models), mixed_in)
-        self._folders: dict[Cell, Path] = {}
-        self.files = {
-            test: f"{content_fingerprint(clips)}.npz" for test, clips in design.test_sets.items()
+        self._folders: dict[Cell, CellFolder] = {}
+        self.test_keys = {
+            test: content_fingerprint(clips) for test, clips in design.test_sets.items()
         }
         self.trials = {
             test: draw_trials(clips, design.settings.split_seed)
             for test, clips in design.test_sets.items()
         }
-        self.root = experiment.folder.resolve()
-        self.inputs = self.root / "inputs" / fingerprint(self.clips.write_csv(), sounds.write_csv())
+        self.at = StudyFolder(experiment.folder.resolve())
+        self.inputs = self.at.input_tables(fingerprint(self.clips.write_csv(), sounds.write_csv()))
         # Written at every start, which also mends them.
-        for name, table in {"clips": self.clips, "sounds": sounds}.items():
-            write_parquet(self.inputs / f"{name}.parquet", table)
+        for path, table in zip(self.inputs, (self.clips, sounds), strict=True):
+            write_parquet(path, table)
 
-    def folder(self, cell: Cell) -> Path:
+    def folder(self, cell: Cell) -> CellFolder:
         if cell not in self._folders:
             clips = content_fingerprint(self.design.training_clips(cell), "spk_id", "language")
             own, first = (
-                self.root / "cells" / fingerprint(recipe, clips, cell.sampling, cell.seed)
+                self.at.cell(fingerprint(recipe, clips, cell.sampling, cell.seed))
                 for recipe in (self.recipe, self._first_recipe)
             )
-            self._folders[cell] = first if first.is_dir() else own
+            self._folders[cell] = first if first.root.is_dir() else own
         return self._folders[cell]
 
     def train(self, cells: list[Cell]) -> None:
@@ -164,7 +164,7 @@ class Cells:
         packed_folder = self.experiment.packed_folder.resolve()
         tasks = []
         for cell in cells:
-            wanted = {self.files[test]: tests[test] for test in self.design.tests_of(cell)}
+            wanted = {self.test_keys[test]: tests[test] for test in self.design.tests_of(cell)}
             rows = self._rows(self.design.training_clips(cell))
             folder = self.folder(cell)
             tasks.append(CellTask(cell, folder, stages, self.inputs, packed_folder, rows, wanted))
@@ -174,7 +174,7 @@ class Cells:
         return self.clips["ID"].search_sorted(clips["ID"]).to_numpy()
 
     def vectors(self, cell: Cell, test: EvalSet) -> Vectors:
-        return read_embeddings(self.folder(cell) / self.files[test]).vectors
+        return read_embeddings(self.folder(cell).embeddings(self.test_keys[test])).vectors
 
     def roc(self, cell: Cell, test: EvalSet) -> Roc:
         trials = self.trials[test]

@@ -16,13 +16,13 @@ from samevoice.io.outdated import set_aside_outdated
 from samevoice.io.packing import content_fingerprint
 from samevoice.io.storage import write_record
 from samevoice.report.chapters import Report
-from samevoice.study import first_studies, plan
+from samevoice.study import first_studies, lists
 from samevoice.study.analyses import ANALYSES
 from samevoice.study.analysis import Analysis, TrainedStudy
 from samevoice.study.cell_recipe import describe_recipe
 from samevoice.study.cells import Cells
 from samevoice.study.design import Cell, Design, check_study
-from samevoice.study.folder import LISTS, RECORD, evens_genders, study_outputs
+from samevoice.study.folder import REPORT_PAGE, StudyFolder, study_outputs
 from samevoice.study.sampling import DrawRules
 from samevoice.training.assembly import check_recipe
 
@@ -35,7 +35,7 @@ def study(config: Config, only: str | None = None, dry_run: bool = False) -> Pat
     with_curves = any(analysis.needs_curves for analysis in analyses.values())
     outputs = study_outputs()
     planned = Experiment.of(config)
-    settings = planned.settings
+    settings, at = planned.settings, StudyFolder(planned.folder)
     check_study(settings)
     _refuse_unused(config)
     distances = read_distances(settings.language_distances, settings.languages)
@@ -43,24 +43,24 @@ def study(config: Config, only: str | None = None, dry_run: bool = False) -> Pat
     with planned.held(outputs, describe_recipe(planned.config.stages)):
         experiment = planned.with_data()
         sound_folders(experiment.config.stages)
-        clips, heard = plan.list_clips(experiment), plan.heard_at_the_start(settings)
+        clips, heard = lists.list_clips(experiment), lists.heard_at_the_start(settings)
         rules = DrawRules(
-            evens_genders(experiment.folder),
+            at.evens_genders(),
             never_tested=frozenset(clips.filter(was_heard(clips, heard.hashes))["spk_id"]),
         )
         design = Design.draw(clips, settings, with_curves, rules)
         if all(need_bilinguals):
             design.population.bilinguals.require_any()
         if dry_run:
-            print(plan.dry_run_summary(design, _cells_for(design, analyses.values())))
+            print(lists.dry_run_summary(design, _cells_for(design, analyses.values())))
             return experiment.folder
         models = [check_recipe(stage) for stage in experiment.config.stages]
-        design = plan.with_usable_clips(experiment, clips, design)
-        write_record(experiment.folder / RECORD, {"evens_genders": rules.evens_genders})
+        design = lists.with_usable_clips(experiment, clips, design)
+        write_record(at.record, {"evens_genders": rules.evens_genders})
         cells = Cells(experiment, design, models)
         del models
         set_aside_outdated(experiment.folder, outputs, _basis(cells), distances)
-        plan.save_lists(design, experiment.folder / LISTS)
+        lists.save_lists(design, at)
         cells.train(_cells_for(design, analyses.values()))
         planned.save_config()
 
@@ -72,13 +72,13 @@ def study(config: Config, only: str | None = None, dry_run: bool = False) -> Pat
         }
         report = Report(
             config.name,
-            chapters | {"data": plan.data_chapter(design)},
+            chapters | {"data": lists.data_chapter(design)},
             design.population.bilinguals.left_out if any(need_bilinguals) else None,
-            plan.data_notes(design, heard),
+            lists.data_notes(design, heard),
             experiment.is_synthetic,
             planned.config.flattened(),
         )
-        report.publish(experiment.folder, only or "report")
+        report.publish(experiment.folder, only or REPORT_PAGE)
     return experiment.folder
 
 
@@ -97,14 +97,14 @@ def _refuse_unused(config: Config) -> None:
 def _basis(cells: Cells) -> list[object]:
     """What the results of every analysis rest on, whichever of them is run."""
     design, settings = cells.design, cells.design.settings
-    lists = (listed.head(2 * settings.n_clips) for listed in design.lists.values())
+    halves = (listed.head(2 * settings.n_clips) for listed in design.lists.values())
     return [
         cells.recipe,
         settings.section(StudySettings),
         [settings.split_seed, settings.p_target, cells.experiment.is_synthetic],
         [
             content_fingerprint(clips, "spk_id", "language", "gender")
-            for clips in (*lists, *design.test_sets.values())
+            for clips in (*halves, *design.test_sets.values())
         ],
     ]
 

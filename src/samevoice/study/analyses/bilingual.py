@@ -12,7 +12,6 @@ from samevoice.report.uncertainty import ONE_SAMPLING, with_bounds
 from samevoice.scoring.bootstrap import excludes_zero
 from samevoice.study.analysis import Analysis, TrainedStudy
 from samevoice.study.design import Cell, Design
-from samevoice.study.folder import LISTS
 
 ABOUT_CHANGES = (
     "Both matrices come from the same models, so the change reflects who is tested. What remains "
@@ -36,7 +35,7 @@ class SameSpeakers(Analysis):
             )
             both = side_by_side(standard, same, study.design.settings.language_families)
             result[language] = pair.verification() | {"cltm": both}
-            pair.save_trials(study.folder / LISTS)
+            pair.save_trials(study.folder.lists)
             picture = Picture(f"cltm-{language}", _matrices(both), DESCRIPTION)
             parts: list[Part] = [picture, _changes(both), Note(ABOUT_CHANGES)]
             more[language] = _fixed_speakers(both), parts

@@ -20,7 +20,7 @@ from samevoice.report.text import DIAGNOSTICS, Entry, Table, number
 from samevoice.report.uncertainty import ONE_SAMPLING, bounds_or_too_few, with_bounds
 from samevoice.study.analysis import Analysis, TrainedStudy
 from samevoice.study.design import Cell, Design
-from samevoice.study.folder import RUNS, RUNS_OUTPUTS
+from samevoice.study.folder import RUNS_OUTPUTS
 
 INTRODUCTION = (
     "A cell is what a donor's N clips add to the target's AUC, over what N more of the target's "
@@ -41,7 +41,7 @@ class TransferMatrix(Analysis):
     def chapter(self, study: TrainedStudy) -> Chapter:
         settings = study.design.settings
         runs = study.cells.runs(settings.languages)
-        write_table(study.folder / RUNS, runs)
+        write_table(study.folder.runs, runs)
         return cltm_chapter(transfer_matrix(Gains.of(runs), settings.language_families))
 
 

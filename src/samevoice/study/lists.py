@@ -2,7 +2,6 @@
 
 import logging
 from dataclasses import replace
-from pathlib import Path
 
 import polars as pl
 
@@ -16,7 +15,6 @@ from samevoice.experiment.setup import Experiment
 from samevoice.inference.loading import load_model
 from samevoice.io.audio import SAMPLE_RATE
 from samevoice.io.packing import PLACE, SPEECH, estimate_samples, pack
-from samevoice.io.storage import safe_name
 from samevoice.io.tables import write_table
 from samevoice.manifest import COLUMNS, FURTHER_COLUMNS, write_manifest
 from samevoice.report.chapters import Chapter, Note
@@ -24,6 +22,7 @@ from samevoice.report.text import number
 from samevoice.scoring.drawn_trials import draw_trials
 from samevoice.steps.prepare import describe, without_rejected
 from samevoice.study.design import Cell, Design, EvalSet
+from samevoice.study.folder import StudyFolder
 from samevoice.trials import write_trials
 
 logger = logging.getLogger(__name__)
@@ -54,13 +53,14 @@ def with_usable_clips(experiment: Experiment, clips: pl.DataFrame, design: Desig
     """Decode the design's clips, and draw again without any that are unusable or leak a test."""
     settings, rejected = experiment.settings, list[pl.DataFrame]()
     speech, rules = experiment.packed_folder / SPEECH, design.rules
+    at = StudyFolder(experiment.folder)
     while True:
         packed = pack(design.clips(), speech)
         unusable = packed.filter(pl.col("reason").is_not_null())
         tried = pl.concat([packed, *rejected])
         is_too_much = tried["reason"].count() > settings.max_rejected_share * len(tried)
         if unusable.is_empty() or is_too_much:
-            without_rejected(tried, experiment.folder / "rejected.csv", settings.max_rejected_share)
+            without_rejected(tried, at.rejected, settings.max_rejected_share)
             leaking = _sharing_test_audio(design, with_sure_checksums(packed, speech))
             if not leaking:
                 break
@@ -85,18 +85,18 @@ def _sharing_test_audio(design: Design, packed: pl.DataFrame) -> frozenset[str]:
     return frozenset(trained.filter(shares_audio(trained, packed.filter(is_tested)))["spk_id"])
 
 
-def save_lists(design: Design, folder: Path) -> None:
-    write_manifest(folder / "manifest.csv", design.clips().drop(*PLACE))
+def save_lists(design: Design, at: StudyFolder) -> None:
+    write_manifest(at.manifest, design.clips().drop(*PLACE))
     part = (pl.col("position") // design.settings.n_clips).replace_strict(PARTS, default=None)
     lists = pl.concat(
         listed.with_row_index("position").with_columns(sampling=sampling, part=part)
         for (sampling, _), listed in design.lists.items()
     )
     columns = ("sampling", "language", "position", "part", "ID", "spk_id")
-    write_table(folder / "training.csv", lists.select(columns))
+    write_table(at.training_lists, lists.select(columns))
     for language in design.settings.languages:
         trials = draw_trials(design.test_sets[EvalSet(language)], design.settings.split_seed)
-        write_trials(folder / f"trials-{safe_name(language)}.txt", trials)
+        write_trials(at.trials(language), trials)
 
 
 def dry_run_summary(design: Design, cells: list[Cell]) -> str:
