@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from samevoice import __version__
 from samevoice.cli import models, scoring, studies, training
 from samevoice.cli.arguments import refuse_repeats
+from samevoice.cli.overrides import with_values
 from samevoice.errors import Interrupted, UserError, suggestion
 
 
@@ -27,7 +28,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         group.add_commands(commands)
     words = sys.argv[1:] if arguments is None else arguments
     args, unknown = parser.parse_known_args(words)
-    args.overrides = unknown
+    args.overrides = with_values(unknown)
     if args.overrides and not getattr(args, "yaml", None):
         flags = [f"--{name}" for name in vars(args)]
         parser.error(f"unrecognised argument {unknown[0]}.{suggestion(unknown[0], flags)}")

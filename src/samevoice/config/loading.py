@@ -1,5 +1,6 @@
 """Load an experiment's YAML: follow `extends`, apply overrides, and check every key."""
 
+import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -9,7 +10,9 @@ from typing import get_args, get_origin
 
 from ruamel.yaml import YAMLError
 
+from samevoice.config.debug import shortened
 from samevoice.config.descriptions import Description, dump, parse, references, resolve, tag_of
+from samevoice.config.run_options import EQUIVALENTS
 from samevoice.config.settings import Settings, ignored_keys, second_stage_keys, validated
 from samevoice.errors import UserError, suggestion
 from samevoice.io.storage import write_text
@@ -46,6 +49,8 @@ class Config:
             if key not in used and not key.startswith("__"):
                 problem = "has no effect here" if key in self.values else "is not a known key"
                 hint = suggestion(key, [*used, "extends"])
+                if key in EQUIVALENTS:
+                    problem, hint = "is SpeechBrain's, and not used here", f" {EQUIVALENTS[key]}"
                 raise UserError(f"{merged.place(key)}: '{key}' {problem}.{hint}")
             if key not in Settings.model_fields and not _fits(self.values.get(key), value):
                 raise UserError(
@@ -57,6 +62,10 @@ class Config:
     @property
     def keys_in_use(self) -> set[str]:
         return {*Settings.model_fields, *references(self.values)}
+
+    @property
+    def referred_to(self) -> set[str]:
+        return set(references(self.values))
 
     def _keys_behind(self, keys: Iterable[str]) -> set[str]:
         """These keys, and all that their values refer to, however indirectly."""
@@ -74,6 +83,11 @@ class Config:
         for key in sorted(self._keys_behind(ignored) - used):
             if self.origins.get(key) == COMMAND_LINE:
                 raise UserError(f"--{key} has no effect on this {job} command. Leave it out.")
+        for key in ("debug_batches", "debug_epochs", "debug_persistently"):
+            if self.origins.get(key) == COMMAND_LINE and not self.settings.debug:
+                raise UserError(f"--{key} has no effect without --debug.")
+        if job == "compare" and self.settings.debug:
+            raise UserError(f"{self.place('debug')}: debug each recipe with `samevoice train`.")
         if job == "study" and "seed" in self.settings.second_stage:
             place = self.place("second_stage")
             raise UserError(
@@ -138,7 +152,10 @@ class Config:
             resolved = resolve(self._in_dependency_order())
         except (ValueError, TypeError, ArithmeticError, YAMLError) as error:
             raise UserError(f"{self.name}: {error}") from error
-        return validated(Settings, resolved, self.place)
+        settings = validated(Settings, resolved, self.place)
+        if settings.debug:
+            return shortened(settings, processes=int(os.environ.get("WORLD_SIZE", 1)))
+        return settings
 
     @cached_property
     def stages(self) -> list[Settings]:

@@ -148,10 +148,26 @@ class RunSettings(Section):
     slurm: dict[str, Any] = {}
     synthetic_data: bool = False
     demo_settings: Changes = {}
+    noprogressbar: bool = False
+
+
+class DebugSettings(Section):
+    """SpeechBrain's options for a quick trial, which has a folder of its own."""
+
+    debug: bool = False
+    debug_batches: Positive = 2
+    debug_epochs: Annotated[int, BeforeValidator(_not_boolean)] = 2
+    debug_persistently: bool = False
 
 
 class Settings(
-    DataSettings, TrainingSettings, EmbeddingSettings, ScoringSettings, StudySettings, RunSettings
+    DataSettings,
+    TrainingSettings,
+    EmbeddingSettings,
+    ScoringSettings,
+    StudySettings,
+    RunSettings,
+    DebugSettings,
 ):
     def section(self, *sections: type[Section]) -> dict[str, Any]:
         return self.model_dump(include={key for part in sections for key in part.model_fields})
@@ -181,7 +197,7 @@ def ignored_keys(job: str, settings: Settings) -> set[str]:
         return set()  # The demo script gives one set of flags to a training and to studies.
     ignored = {
         "train": {*StudySettings.model_fields, *_OF_JOBS},
-        "compare": {*StudySettings.model_fields, "output_folder"},
+        "compare": {*StudySettings.model_fields, *DebugSettings.model_fields, "output_folder"},
         "study": _OF_A_SPLIT | _OF_BACK_ENDS,
     }[job]
     if settings.data_folder is None:

@@ -7,6 +7,7 @@ import polars as pl
 
 from samevoice.config.settings import Settings
 from samevoice.corpora.sounds import FOLDER_KEYS, RESPONSES, read_sounds, sounds_folder
+from samevoice.experiment.debug import SOUNDS_OF_A_KIND
 from samevoice.io.encoding import read_compressed
 from samevoice.io.packing import CODED, PLACE, SOUNDS, SPEECH, PackedAudio, pack
 from samevoice.runtime.draws import name_hashes, shuffle_keys
@@ -24,7 +25,10 @@ def sound_folders(stages: Sequence[Settings]) -> dict[str, Path]:
 
 
 def list_sounds(stages: Sequence[Settings]) -> dict[str, pl.DataFrame]:
-    return {kind: read_sounds(kind, folder) for kind, folder in sound_folders(stages).items()}
+    listed = {kind: read_sounds(kind, folder) for kind, folder in sound_folders(stages).items()}
+    if stages[0].debug:
+        return {kind: sounds.head(SOUNDS_OF_A_KIND) for kind, sounds in listed.items()}
+    return listed
 
 
 def pack_sounds(

@@ -9,6 +9,7 @@ from pathlib import Path
 from samevoice.config.loading import Config
 from samevoice.config.settings import Settings, validated
 from samevoice.errors import UserError
+from samevoice.experiment import debug
 from samevoice.io.outputs import Outputs, System, claimed, refuse_inside
 from samevoice.io.packing import CODED, SOUNDS, SPEECH
 from samevoice.io.storage import write_text
@@ -37,7 +38,14 @@ class Experiment:
             raise UserError("data_folder is empty. Give a corpus, or leave the key out for a demo.")
         config = config.as_demo() if is_demo else config
         default = Path("results", f"{config.name}{'-demo' if is_demo else ''}", str(settings.seed))
-        experiment = cls(config, Path(settings.output_folder or default).expanduser(), is_demo)
+        folder = Path(settings.output_folder or default).expanduser()
+        if settings.debug:
+            folder = debug.debug_folder(folder, settings.debug_persistently)
+            fate = "" if settings.debug_persistently else " --debug_persistently keeps its files."
+            logger.warning(debug.BANNER, folder, fate)
+        if "output_folder" in config.referred_to and str(folder) != settings.output_folder:
+            config = config.override({"output_folder": str(folder)}, "the run")
+        experiment = cls(config, folder, is_demo)
         inputs = (settings.data_folder, settings.musan_folder, settings.rir_folder)
         packed = (experiment.packed_folder / part for part in (SPEECH, SOUNDS, CODED))
         for output in (experiment.folder, *packed):

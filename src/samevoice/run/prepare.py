@@ -9,7 +9,7 @@ import polars as pl
 from samevoice.config.settings import DataSettings
 from samevoice.corpora import read_corpus
 from samevoice.errors import UserError
-from samevoice.experiment import augmentation_data
+from samevoice.experiment import augmentation_data, debug
 from samevoice.experiment.setup import Experiment
 from samevoice.io.packing import PLACE, SPEECH, content_fingerprint
 from samevoice.io.stamps import is_fresh, refuse_stale
@@ -60,8 +60,11 @@ def prepare_run(experiment: Experiment, trained_on: dict[str, str] | None) -> No
         lists = {name: trials for name, trials in lists.items() if trials.labels is not None}
     in_corpus = {name: with_corpus_ids(lists[name], corpus.clips, paths[name]) for name in lists}
     listed = pl.concat(trials.ids for trials in in_corpus.values()) if lists else None
+    clips = corpus.clips
+    if settings.debug and len(clips) > debug.FEW_CLIPS:
+        clips, lists, listed = debug.few_clips(clips), {}, None
 
-    clips, left_out = split_run(corpus.clips, listed, settings, packed_folder / SPEECH, begun)
+    clips, left_out = split_run(clips, listed, settings, packed_folder / SPEECH, begun)
     limit, rejected = settings.max_rejected_share, folder.rejected
     clips = without_rejected(clips, rejected, limit)
     tables = {split: clips.filter(pl.col("split") == split).drop("reason") for split in SPLITS}

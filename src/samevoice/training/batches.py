@@ -99,6 +99,8 @@ class Batches:
         return self.speaker_count * len(self.speeds)
 
     def __len__(self) -> int:
+        if self.settings.debug:
+            return self.settings.debug_batches
         return -(-len(self.speakers) // self.settings.batch_size)
 
     def __iter__(self) -> Iterator[Crops]:

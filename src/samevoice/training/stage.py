@@ -79,7 +79,11 @@ class Stage:
             logger.info("Continuing after %s.", done)
         epochs = range(progress.epochs_done + 1, brain.settings.number_of_epochs + 1)
         with deferred_signals(enabled=is_own_run) as brain.signals:
-            brain.fit(epochs, brain.batches, progressbar=is_own_run and sys.stderr.isatty())
+            brain.fit(
+                epochs,
+                brain.batches,
+                progressbar=is_own_run and sys.stderr.isatty() and not brain.settings.noprogressbar,
+            )
         if brain.signals:
             raise Interrupted(brain.signals[0])
         return progress
