@@ -20,6 +20,10 @@ def add_commands(commands: Commands) -> None:
     )
     parser.add_argument("--dev_embeddings", type=path, help="their embeddings, if not in E.npz")
     parser.add_argument("--enrolment", type=path, help="lines of 'model clip clip ...'")
+    parser.add_argument("--back_end", type=path, metavar="FILE", help="one that `audit` saved")
+    parser.add_argument(
+        "--speakers_are_new", action="store_true", help="though the back end knows their names"
+    )
     _add_shared(parser)
 
     parser = add_command(commands, metrics)
@@ -53,6 +57,8 @@ def score(args: Namespace) -> None:
         enrolment=args.enrolment,
         manifests=args.manifest,
         p_target=args.p_target,
+        back_end=args.back_end,
+        speakers_are_new=args.speakers_are_new,
     )
 
 

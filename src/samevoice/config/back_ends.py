@@ -6,6 +6,8 @@ This file imports nothing, so that settings and help texts can list the steps at
 STEPS = {
     "mean": "samevoice.scoring.mean:MeanSubtraction",
     "projection": "samevoice.scoring.projection:LanguageProjection",
+    "wccn": "samevoice.scoring.covariance:WithinClassNormalisation",
+    "plda": "samevoice.scoring.covariance:Plda",
     "asnorm": "samevoice.scoring.asnorm:AdaptiveNorm",
     "calibration": "samevoice.scoring.calibration:QualityCalibration",
     "language_calibration": "samevoice.scoring.calibration:LanguageCalibration",

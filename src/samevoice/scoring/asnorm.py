@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from samevoice.embeddings import Embeddings, Vectors, group_means, numbered, unit
 from samevoice.errors import UserError
+from samevoice.scoring.scorer import Comparison
 from samevoice.scoring.step import FittingData, Scored, Step
 from samevoice.trials import Scores, Trials
 
@@ -31,7 +32,9 @@ class AdaptiveNorm(Step):
         return cls(data.cohort, top_k)
 
     def rescore(self, scored: Scored) -> Scored:
-        means, deviations = cohort_statistics(scored.vectors, self.cohort, self.top_k)
+        means, deviations = cohort_statistics(
+            scored.vectors, self.cohort, self.top_k, scored.comparison
+        )
         scores = normalise(scored.scores, scored.trials, means, deviations)
         return replace(scored, scores=scores, cohort_means=means)
 
@@ -42,13 +45,16 @@ def cohort_vectors(cohort: Embeddings) -> Vectors:
     return directions if speakers is None else unit(group_means(directions, numbered(speakers)))
 
 
-def cohort_statistics(vectors: Vectors, cohort: Vectors, top_k: int) -> tuple[Scores, Scores]:
-    """Mean and standard deviation of each vector's `top_k` highest cosines with the cohort."""
-    impostors = np.ascontiguousarray(unit(cohort).T)
+def cohort_statistics(
+    vectors: Vectors, cohort: Vectors, top_k: int, comparison: Comparison | None = None
+) -> tuple[Scores, Scores]:
+    """Mean and standard deviation of each vector's `top_k` highest scores with the cohort."""
+    impostors = np.asfortranarray(unit(cohort))
     size = max(1, SCORES_PER_BLOCK // len(cohort))
 
     def summarise(start: int) -> Scores:
-        scores = unit(vectors[start : start + size]) @ impostors
+        block = unit(vectors[start : start + size])
+        scores = comparison.of_all(block, impostors) if comparison else block @ impostors.T
         scores.partition(-top_k, axis=1)
         closest = scores[:, -top_k:]
         return np.stack([closest.mean(axis=1), closest.std(axis=1)])

@@ -14,6 +14,7 @@ from samevoice.trials import Labels, Scores, Trials, require_both_classes
 # Keeps the weights finite when the fitting trials happen to be separable.
 RIDGE = 1e-4
 MOST_FITTING_TRIALS = 500_000
+NEWTON_STEPS = 20
 
 
 def quality_terms(measures: Sequence[Scores], trials: Trials) -> Iterator[Scores]:
@@ -59,6 +60,28 @@ class Calibration:
         for weight, term in zip(self.weights, terms, strict=True):
             ratios += np.float32(weight) * term
         return ratios
+
+
+def best_scales(scores: Scores, is_target: Labels) -> tuple[Scores, Scores]:
+    """The slope and offset that `Calibration` would fit to each row of (systems, trials) scores.
+
+    Newton's method on all rows at once is quick enough for an inner cross-validation.
+    """
+    centre, spread = scores.mean(axis=1, dtype=float), scores.std(axis=1, dtype=float).clip(1e-5)
+    standard = ((scores - centre[:, None]) / spread[:, None]).astype(np.float32)
+    design = np.stack([standard, np.ones_like(standard)], axis=1)
+    balance = np.where(is_target, 0.5 / is_target.sum(), 0.5 / (~is_target).sum())
+    balance, weights = balance.astype(np.float32), np.zeros((len(scores), 1, 2), np.float32)
+    for _ in range(NEWTON_STEPS):
+        belief = (1 + np.tanh(weights @ design / 2)) / 2
+        gradient = (balance * (belief - is_target)) @ design.mT + RIDGE * weights
+        curvature = (balance * belief * (1 - belief) * design) @ design.mT + RIDGE * np.eye(2)
+        step = np.linalg.solve(curvature, gradient.mT).mT
+        weights -= step
+        if abs(step).max() < 1e-3:
+            break
+    slopes = weights[:, 0, 0] / spread
+    return slopes, weights[:, 0, 1] - slopes * centre
 
 
 @dataclass(frozen=True)

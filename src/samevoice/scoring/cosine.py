@@ -7,7 +7,7 @@ import polars as pl
 
 from samevoice.embeddings import Embeddings, Vectors, group_means, unit
 from samevoice.errors import UserError, some_of
-from samevoice.trials import Scores, Trials, find_rows
+from samevoice.trials import Rows, Scores, Trials, find_rows
 
 # Small enough that both sides of a block stay in the processor's cache.
 VALUES_PER_BLOCK = 1 << 16
@@ -15,13 +15,17 @@ VALUES_PER_BLOCK = 1 << 16
 
 def cosine_scores(vectors: Vectors, trials: Trials) -> Scores:
     """`vectors` has a row for each of `trials.ids`."""
-    directions = unit(vectors)
-    scores = np.empty(len(trials), np.float32)
+    return products(unit(vectors), trials.enrol, trials.test)
+
+
+def products(vectors: Vectors, enrol: Rows, test: Rows) -> Scores:
+    """The dot product of each pair of rows."""
+    scores = np.empty(len(enrol), np.float32)
     size = max(1, VALUES_PER_BLOCK // vectors.shape[1])
-    for start in range(0, len(trials), size):
+    for start in range(0, len(enrol), size):
         block = slice(start, start + size)
-        enrol, test = (directions.take(side[block], 0) for side in (trials.enrol, trials.test))
-        np.einsum("ij,ij->i", enrol, test, out=scores[block])
+        one, other = (vectors.take(side[block], 0) for side in (enrol, test))
+        np.einsum("ij,ij->i", one, other, out=scores[block])
     return scores
 
 

@@ -23,8 +23,8 @@ class Ladder:
     @property
     def top(self) -> str:
         """The highest step that is kept."""
-        kept = [name for name, verdict in self.verdicts.items() if verdict.kept]
-        return kept[-1] if kept else "cosine"
+        left_out = {name for name, verdict in self.verdicts.items() if not verdict.kept}
+        return [name for name in self.scores if name not in left_out][-1]
 
 
 def score_ladder(

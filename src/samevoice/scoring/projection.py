@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from samevoice.embeddings import Embeddings, Vectors, group_means, numbered, unit
 from samevoice.errors import UserError
-from samevoice.io.storage import FORMAT_VERSION, atomic, check_version
+from samevoice.scoring.array_files import read_arrays, write_arrays
 from samevoice.scoring.step import FittingData, Step
 
 SIGN_FLIPS = 200
@@ -70,15 +70,12 @@ def project(vectors: Vectors, directions: Vectors) -> Vectors:
 
 def write_directions(path: Path, directions: Vectors, model: str | None) -> None:
     """`model` is the fingerprint of the weights that they were fitted on, if it is known."""
-    stamp = {"model_fingerprint": np.array(model or ""), "format_version": np.array(FORMAT_VERSION)}
-    with atomic(path) as partial, partial.open("wb") as file:
-        np.savez(file, allow_pickle=False, directions=directions, **stamp)
+    write_arrays(path, model, directions=directions)
 
 
 def read_directions(path: Path) -> tuple[Vectors, str | None]:
-    try:
-        with np.load(path, allow_pickle=False) as arrays:
-            check_version(int(arrays["format_version"]), path)
-            return arrays["directions"], str(arrays.get("model_fingerprint", "")) or None
-    except (KeyError, ValueError, TypeError, EOFError) as error:
-        raise UserError(f"{path} is not a projection.npz from `samevoice bilingual`.") from error
+    with read_arrays(path, "a projection.npz from `samevoice bilingual`") as (arrays, model):
+        directions = arrays["directions"].astype(np.float32)
+        if directions.ndim != 2:
+            raise ValueError("its directions are not rows")
+        return directions, model

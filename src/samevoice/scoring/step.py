@@ -10,6 +10,7 @@ from samevoice.config.back_ends import STEPS
 from samevoice.embeddings import Embeddings, Vectors
 from samevoice.errors import UserError, suggestion
 from samevoice.scoring.cosine import cosine_scores
+from samevoice.scoring.scorer import Comparison
 from samevoice.trials import Scores, Trials, find_rows
 
 
@@ -19,6 +20,7 @@ class Scored:
 
     `embeddings` (as given), `vectors` (as transformed) and `cohort_means` have a row for each of
     `trials.ids`. `terms` are what a calibration has weighed to give `scores`, if one has.
+    `comparison` is how two vectors are scored, if not by their cosine.
     """
 
     trials: Trials
@@ -27,6 +29,7 @@ class Scored:
     scores: Scores
     cohort_means: Scores | None = None
     terms: tuple[Scores, ...] = ()
+    comparison: Comparison | None = None
 
     @classmethod
     def by_cosine(cls, trials: Trials, embeddings: Embeddings, name: str) -> "Scored":

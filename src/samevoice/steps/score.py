@@ -17,6 +17,7 @@ from samevoice.scoring.cosine import with_enrolments
 from samevoice.scoring.ladder import Ladder, check_steps
 from samevoice.scoring.metrics import Result
 from samevoice.steps.labels import NO_SPEAKERS, read_labels, speakers_from_ids, with_labels
+from samevoice.steps.saved_back_end import SavedBackEnd
 from samevoice.trials import Trials, find_rows, read_trials, write_scores
 
 logger = logging.getLogger(__name__)
@@ -37,12 +38,20 @@ def score(
     enrolment: Path | None = None,
     manifests: Sequence[Path] = (),
     p_target: float = 0.01,
+    back_end: Path | None = None,
+    speakers_are_new: bool = False,
 ) -> dict[str, Result]:
     """Write `scores.txt` and `metrics.json`.
 
     Without `steps`, a cohort means AS-norm and development trials mean calibration, and those
-    trials decide which of the two are kept.
+    trials decide which of the two are kept. A saved `back_end` takes the place of all steps.
     """
+    if back_end and (steps or cohort_path or dev_trials):
+        raise UserError(
+            "--back_end is already fitted. Leave out --steps, --cohort and --dev_trials."
+        )
+    if speakers_are_new and not back_end:
+        raise UserError("--speakers_are_new has a meaning only with --back_end.")
     insist = steps is not None or dev_trials is None
     if steps is None:
         inputs = {"asnorm": cohort_path, "calibration": dev_trials}
@@ -65,10 +74,15 @@ def score(
             raise UserError(f"{dev_trials} has no labels. Give --dev_trials with labels.")
     trials, used = _listed(trials_path, embeddings, embeddings_path)
     cohort = read(cohort_path) if cohort_path else None
+    adapted = SavedBackEnd.read(back_end, used, speakers_are_new) if back_end else None
     with claimed(out, OUTPUTS, {"embeddings": as_seen_from(out, embeddings_path)}):
         ladder = climb(trials, used, steps, cohort, top_k, development, insist)
+        if adapted:
+            ladder = adapted.on_top_of(ladder, trials)
         (out / METRICS).unlink(missing_ok=True)
         results = report_ladder(trials_path.stem, trials, used, ladder, out / SCORES, p_target)
+        if adapted:
+            results = adapted.with_decisions(results, ladder, trials)
         write_json(out / METRICS, {trials_path.stem: results})
     return results
 
@@ -106,7 +120,7 @@ def report_ladder(
 def _choices(ladder: Ladder) -> dict[str, Result]:
     """What each result object says of the choice of steps. Cosine's speaks for the whole list."""
     choices: dict[str, Result] = {step: {} for step in ladder.scores}
-    if ladder.verdicts:
+    if ladder.verdicts or ladder.top != "cosine":
         choices["cosine"]["scores_file_holds"] = ladder.top
     for step, verdict in ladder.verdicts.items():
         if step not in ladder.scores:
