@@ -72,7 +72,7 @@ def untrained(folder, recipe, **flags):
 @pytest.fixture(scope="module")
 def exported(run, tmp_path_factory):
     out = tmp_path_factory.mktemp("export") / "model"
-    samevoice("export", run, "--int8", out=out, license="cc-by-4.0")
+    samevoice("export", run, "--int8", out=out, license="CC BY 4.0")
     return out
 
 
@@ -139,6 +139,21 @@ def test_the_onnx_graphs_take_any_length(run, exported):
     made = [session.run(["embedding"], {"waveform": wave})[0][0] for wave in waves]
     assert cosines(made, embeddings_of(run)).min() > 0.9999
     assert 0.9 < cosines(embeddings_of(exported / "model.int8.onnx"), made).min() < 0.999999
+
+
+def test_the_onnx_graphs_take_a_batch(run, exported):
+    clips = [CLIPS[3][start : start + 9000] // (1 + start // 9000) for start in (0, 9000, 45000)]
+    expected = load_speaker_model(run, "cpu", "fp32").encoder.embed(clips)
+    waves = {"waveform": np.stack(clips) / np.float32(32768)}
+    (made,) = onnxruntime.InferenceSession(exported / "model.onnx").run(None, waves)
+    assert made == pytest.approx(expected, abs=1e-3)
+    (made,) = onnxruntime.InferenceSession(exported / "model.int8.onnx").run(None, waves)
+    assert cosines(made, expected).min() > 0.9
+
+
+def test_a_licence_that_the_hub_would_refuse_is_refused_first(run, tmp_path):
+    assert "'apache-2.0'?" in refusal("export", run, out=tmp_path / "out", license="Apache2")
+    assert not (tmp_path / "out").exists()
 
 
 def test_hubert_exports_to_onnx(tiny_hubert, tmp_path):

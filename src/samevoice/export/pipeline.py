@@ -13,6 +13,7 @@ from samevoice.config.descriptions import dump
 from samevoice.corpora.heard import heard_by
 from samevoice.errors import UserError
 from samevoice.experiment.setup import PACKED
+from samevoice.export.licences import hub_licence
 from samevoice.export.speechbrain_yaml import speechbrain_hparams
 from samevoice.inference import onnx
 from samevoice.inference.loading import load_model
@@ -46,6 +47,7 @@ def export(
     licence: str = "other",
 ) -> None:
     """Held-out clips come from `manifest`, or else from the run's validation speakers."""
+    licence = hub_licence(licence)
     with workspace_for(out) as workspace:
         if out.exists() and (not out.is_dir() or any(out.iterdir())):
             raise UserError(f"{out} is not empty. Export to a new folder, or remove it first.")

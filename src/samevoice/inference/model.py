@@ -9,6 +9,7 @@ from samevoice.config.settings import EmbeddingSettings
 from samevoice.errors import UserError
 from samevoice.inference.loading import RECORD
 from samevoice.inference.own_code import carried_sources, define
+from samevoice.inference.trimming import FIRST_RULE, RULE
 from samevoice.io.storage import read_record, write_record
 from samevoice.io.weights import (
     load_into,
@@ -31,6 +32,7 @@ class Model:
     options: EmbeddingSettings = field(default_factory=EmbeddingSettings)
     threshold: float | None = None
     about: dict[str, Any] = field(default_factory=dict)
+    trim_rule: str = RULE
 
     @classmethod
     def build(cls, network: dict[str, Description], **details: Any) -> "Model":
@@ -47,6 +49,8 @@ class Model:
         record = read_record(folder / RECORD)
         try:
             record["options"] = EmbeddingSettings(**record["options"])
+            if record["options"].trim_db is not None:
+                record.setdefault("trim_rule", FIRST_RULE)
             define(record.pop("sources", {}))
             model = cls.build(**record)
         except (KeyError, TypeError, ValueError) as error:
@@ -57,7 +61,9 @@ class Model:
     def write(self, folder: Path) -> None:
         save_tensors(folder / WEIGHTS, weights_of(self.encoder))
         # The record comes last, so a folder that has one is whole.
-        record = {"network": self.network, "options": self.options.model_dump()}
+        record: dict[str, Any] = {"network": self.network, "options": self.options.model_dump()}
+        if self.options.trim_db is not None:
+            record["trim_rule"] = self.trim_rule
         if sources := carried_sources(self.network):
             record["sources"] = sources
         write_record(folder / RECORD, record | {"threshold": self.threshold, "about": self.about})

@@ -1,4 +1,4 @@
-"""ONNX graphs from waveform to embedding, for one clip of any length."""
+"""ONNX graphs from waveform to embedding, for a batch of clips of any one length."""
 
 import importlib.util
 import logging
@@ -18,7 +18,7 @@ from samevoice.io.storage import atomic
 from samevoice.models.encoder import SpeakerEncoder
 
 INPUT, OUTPUT = "waveform", "embedding"
-CHECKED_SECONDS = (0.7, 3.3)
+CHECKED_CLIPS_AND_SECONDS = ((1, 3.3), (3, 0.7))
 LEAST_COSINE = 0.9999
 
 
@@ -50,19 +50,20 @@ def with_graph(model: Model, path: Path) -> Model:
 
 
 def write_graph(encoder: SpeakerEncoder, path: Path) -> None:
-    """Export, and check the graph against the encoder at lengths that it was not traced at."""
+    """Export, and check the graph against the encoder at shapes that it was not traced at."""
     encoder = encoder.cpu().eval()
     samples = torch.export.Dim("samples", min=int(SHORTEST_SECONDS * SAMPLE_RATE))
-    cannot = "This network cannot be exported to ONNX for any length"
+    batch = torch.export.Dim("batch", min=1)
+    cannot = "This network cannot be exported to ONNX for any batch and length"
     with atomic(path) as partial, warnings.catch_warnings(action="ignore"), torch.no_grad():
         logging.getLogger("torch.onnx").setLevel(logging.ERROR)
         try:
             program = torch.onnx.export(
                 encoder,
-                (torch.randn(1, 2 * SAMPLE_RATE),),
+                (torch.randn(2, 2 * SAMPLE_RATE),),
                 input_names=[INPUT],
                 output_names=[OUTPUT],
-                dynamic_shapes=({1: samples},),
+                dynamic_shapes=({0: batch, 1: samples},),
                 verbose=False,
             )
         except torch.onnx.OnnxExporterError as error:
@@ -72,11 +73,12 @@ def write_graph(encoder: SpeakerEncoder, path: Path) -> None:
         for node in program.model.graph.all_nodes():
             node.metadata_props.clear()
         program.save(partial, external_data=False)
-        graph = OnnxEncoder(partial, encoder)
-        for seconds in CHECKED_SECONDS:
-            wave = 0.1 * torch.randn(1, int(seconds * SAMPLE_RATE))
-            if not torch.cosine_similarity(graph(wave), encoder(wave)) > LEAST_COSINE:
-                raise UserError(f"{cannot}: the graph's embedding differs at {seconds} s.")
+        session = OnnxEncoder(partial, encoder).session
+        for clips, seconds in CHECKED_CLIPS_AND_SECONDS:
+            waves = 0.1 * torch.randn(clips, int(seconds * SAMPLE_RATE))
+            made = torch.from_numpy(session.run(None, {INPUT: waves.numpy()})[0])
+            if not torch.cosine_similarity(made, encoder(waves)).min() > LEAST_COSINE:
+                raise UserError(f"{cannot}: it differs on {clips} clips of {seconds} s.")
 
 
 def write_quantised(graph: Path, path: Path) -> None:

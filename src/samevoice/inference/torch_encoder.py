@@ -1,6 +1,5 @@
 """Clips to embeddings, in batches of like length. A clip's vector never depends on its batch."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -12,12 +11,13 @@ import torch
 from tqdm import tqdm
 
 from samevoice.augment.speed import change_speed
-from samevoice.embeddings import Embeddings, Vectors, unit
+from samevoice.embeddings import Embeddings, Vectors
 from samevoice.errors import UserError
 from samevoice.inference.files import embed_files
 from samevoice.inference.model import Model
+from samevoice.inference.pieces import Pieces
 from samevoice.inference.threshold import Conditions, Threshold
-from samevoice.io.audio import FULL_SCALE, SAMPLE_RATE, SHORTEST_SECONDS, Samples
+from samevoice.io.audio import FULL_SCALE, SAMPLE_RATE, Samples
 from samevoice.io.packing import SPEECH, PackedAudio
 from samevoice.runtime import ranks
 from samevoice.runtime.hardware import Hardware
@@ -26,7 +26,6 @@ SECONDS_PER_BATCH = {"cpu": 24, "cuda": 400}
 LEAST_FILL = {"cpu": 0.9, "cuda": 0.7}
 # What is held in memory at once, to be sorted by length.
 SAMPLES_PER_ROUND = 3600 * SAMPLE_RATE
-TRIM_FRAME = 512
 
 
 @dataclass(frozen=True)
@@ -66,39 +65,23 @@ class TorchEncoder:
         return Embeddings(clips, np.concatenate(list(chain(*ranks.gather(vectors)))))
 
     def embed(self, clips: Sequence[Samples], bar: tqdm | None = None) -> Vectors:
-        """One vector for each clip of 16 kHz samples.
-
-        A clip longer than `max_clip_seconds` is cut into equal pieces. The directions of its
-        pieces and speeds are averaged, and so are their lengths.
-        """
-        split = [self._pieces(clip) for clip in clips]
-        pieces = list(chain.from_iterable(split))
-        owners = np.repeat(np.arange(len(clips)), [len(parts) for parts in split])
-        batches = list(self._batches([len(piece) for piece in pieces]))
-        last_pieces = np.append(np.diff(owners) > 0, True)
+        """One vector for each clip of 16 kHz samples: the mean over its pieces and speeds."""
+        options = self.model.options
+        pieces = Pieces.cut(clips, options.max_clip_seconds, options.trim_db, self.model.trim_rule)
+        batches = list(self._batches([len(piece) for piece in pieces.samples]))
+        last_pieces = pieces.is_last
 
         self.model.encoder.to(self.hardware.device).eval()
         outputs = []
         with torch.no_grad(), self.hardware.autocast(cache_weights=True):
             for batch in batches:
-                outputs.append(self._embed_batch([pieces[row] for row in batch]))
+                outputs.append(self._embed_batch([pieces.samples[row] for row in batch]))
                 if bar is not None:
                     bar.update(int(last_pieces[batch].sum()))
         vectors = torch.cat(outputs).cpu().numpy()[np.argsort(np.concatenate(batches))]
         if not np.isfinite(vectors).all():
             raise UserError("The model gave embeddings that are not finite. Try --precision fp32.")
-
-        starts, counts = np.searchsorted(owners, np.arange(len(clips))), np.bincount(owners)
-        directions = unit(np.add.reduceat(unit(vectors).sum(axis=1), starts))
-        lengths = np.add.reduceat(np.linalg.norm(vectors, axis=2).mean(axis=1), starts) / counts
-        return directions * lengths[:, None].astype(np.float32)
-
-    def _pieces(self, clip: Samples) -> list[Samples]:
-        options = self.model.options
-        if options.trim_db is not None:
-            clip = trim(clip, options.trim_db)
-        longest = int(options.max_clip_seconds * SAMPLE_RATE)
-        return np.array_split(clip, math.ceil(len(clip) / longest))
+        return pieces.join(vectors)
 
     def _batches(self, lengths: list[int]) -> Iterator[list[int]]:
         kind = self.hardware.device.type
@@ -133,12 +116,3 @@ class TorchEncoder:
                 changed = changed * (time < lengths[:, None])
             vectors.append(self.model.encoder(changed, lengths))
         return torch.stack(vectors, dim=1)
-
-
-def trim(clip: Samples, decibels: float) -> Samples:
-    """Cut the edges that lie this far below the loudest frame."""
-    frames = clip[: len(clip) // TRIM_FRAME * TRIM_FRAME].reshape(-1, TRIM_FRAME)
-    energy = np.einsum("ij,ij->i", frames, frames, dtype=np.float64)
-    loud = np.flatnonzero(energy >= energy.max() * 10 ** (-decibels / 10))
-    trimmed = clip[loud[0] * TRIM_FRAME : (loud[-1] + 1) * TRIM_FRAME]
-    return trimmed if len(trimmed) >= SHORTEST_SECONDS * SAMPLE_RATE else clip

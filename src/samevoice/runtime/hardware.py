@@ -2,15 +2,22 @@
 
 import ctypes
 import functools
+import logging
 import os
 import platform
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import torch
 
 from samevoice.errors import UserError
 
+logger = logging.getLogger(__name__)
+
+GPU_FILES = Path("/dev")
+# Not plain `bf16`: Apple's M2 and later have that, and multiply far faster in fp32.
+FAST_BF16_FEATURES = ("avx512_bf16", "amx_bf16", "sve_bf16")
 REDUCED_DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16}
 
 
@@ -38,8 +45,12 @@ class Hardware:
 
 
 def choose_hardware(device: str = "auto", precision: str = "auto") -> Hardware:
-    """`auto` takes a GPU where there is one, and bf16 where the processor has it natively."""
+    """`auto` takes a GPU where there is one, and bf16 where it is faster than fp32."""
     gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    if not gpus and device.startswith(("auto", "cuda")) and (problem := _gpu_problem()):
+        if device != "auto":
+            raise UserError(problem)
+        _warn_once(f"{problem} Running on the CPU; `--device cpu` does so without this warning.")
     if device in ("auto", "cuda"):
         device = f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if gpus or device == "cuda" else "cpu"
     available = ["cpu", *(f"cuda:{index}" for index in range(gpus))]
@@ -65,7 +76,30 @@ def has_native_bf16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device)[0] >= 8
     features = torch.cpu.get_capabilities()
-    return any(features.get(name, False) for name in ("avx512_bf16", "amx_bf16", "bf16"))
+    # Only oneDNN has kernels for these instructions; torch's own bf16 product is a slow loop.
+    return torch.backends.mkldnn.is_available() and any(map(features.get, FAST_BF16_FEATURES))
+
+
+def _gpu_problem() -> str | None:
+    """Where torch has no GPU to use: the reason, if the machine has one that is not hidden."""
+    # torch counts through NVML, which works without CUDA, but a build for the CPU counts none.
+    has_file = "CUDA_VISIBLE_DEVICES" not in os.environ and any(GPU_FILES.glob("nvidia[0-9]*"))
+    if not (torch.cuda.device_count() or has_file):
+        return None
+    cause = "CUDA is not available"
+    try:
+        torch.cuda.init()
+    except (RuntimeError, AssertionError) as error:
+        cause = str(error).partition(". ")[0].strip()
+    return (
+        f"This machine has a GPU that torch {torch.__version__} cannot use: {cause}. Update the "
+        "driver, or install torch for the CUDA version that `nvidia-smi` shows."
+    )
+
+
+@functools.cache
+def _warn_once(message: str) -> None:
+    logger.warning(message)
 
 
 @functools.cache
