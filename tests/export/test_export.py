@@ -13,9 +13,13 @@ from huggingface_hub import ModelCard
 from samevoice.config.loading import load_config
 from samevoice.config.settings import EmbeddingSettings
 from samevoice.embeddings import read_embeddings, write_embeddings
+from samevoice.errors import UserError
+from samevoice.export.pipeline import export
 from samevoice.inference.loading import load_model
 from samevoice.inference.model import Model
+from samevoice.scoring.back_end import BackEnd
 from samevoice.scoring.projection import language_directions, write_directions
+from samevoice.scoring.scorer import Scorer
 from samevoice.steps.embed import load_speaker_model
 from samevoice.training.assembly import initial_model
 from tests.helpers import cosines, noise_clip, planted, read_json, refusal, samevoice
@@ -189,6 +193,20 @@ def test_speechbrain_gets_a_threshold_for_its_own_way_of_embedding(run, tmp_path
 
 def test_an_export_overwrites_nothing(run, exported):
     assert "is not empty" in refusal("export", run, out=exported)
+
+
+def test_a_back_end_travels_with_its_own_model_and_no_other(run, tmp_path):
+    path, scorer = tmp_path / "fitted.npz", Scorer.cosine(16)
+    for other in ("another", None):
+        BackEnd(scorer, ("mean",), 0.4321, "a test", other).write(path)
+        with pytest.raises(UserError, match=r"fitted\.npz .* fitted on"):
+            export(run, tmp_path / "out", back_end=path)
+    BackEnd(scorer, ("mean",), 0.4321, "a test", load_model(run).fingerprint()).write(path)
+    export(run, tmp_path / "out", back_end=path)
+    export(tmp_path / "out", tmp_path / "again")
+    assert BackEnd.read(tmp_path / "again" / "back_end.npz").threshold == 0.4321
+    card = (tmp_path / "again" / "README.md").read_text()
+    assert "by mean subtraction. Its threshold is 0.4321" in card
 
 
 def test_a_fitted_projection_travels_with_the_model(run, tmp_path):

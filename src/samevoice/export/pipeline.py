@@ -29,12 +29,14 @@ from samevoice.run.folder import RunFolder
 from samevoice.run.held_out import HeldOut
 from samevoice.runtime.hardware import choose_hardware
 from samevoice.scoring import compare
+from samevoice.scoring.back_end import BackEnd
 from samevoice.scoring.projection import read_directions
 from samevoice.training.choice import Validation
 
 logger = logging.getLogger(__name__)
 
 GRAPH, QUANTISED_GRAPH = "model.onnx", "model.int8.onnx"
+BACK_END = "back_end.npz"
 
 
 def export(
@@ -45,8 +47,12 @@ def export(
     projection: Path | None = None,
     manifest: Path | None = None,
     licence: str = "other",
+    back_end: Path | None = None,
 ) -> None:
-    """Held-out clips come from `manifest`, or else from the run's validation speakers."""
+    """Held-out clips come from `manifest`, or else from the run's validation speakers.
+
+    `back_end` is a file that `audit` saved for this model. An export's own is carried on.
+    """
     licence = hub_licence(licence)
     with workspace_for(out) as workspace:
         if out.exists() and (not out.is_dir() or any(out.iterdir())):
@@ -54,7 +60,9 @@ def export(
         draft = workspace / "draft"
         shutil.rmtree(draft, ignore_errors=True)
         try:
-            _write_export(name, draft, with_onnx, with_int8, projection, manifest, licence)
+            _write_export(
+                name, draft, with_onnx, with_int8, projection, manifest, licence, back_end
+            )
             draft.replace(out.resolve())
         finally:
             shutil.rmtree(draft, ignore_errors=True)
@@ -69,6 +77,7 @@ def _write_export(
     projection: Path | None,
     manifest: Path | None,
     licence: str,
+    back_end: Path | None,
 ) -> None:
     if with_onnx or with_int8:
         onnx.require_onnx()
@@ -82,6 +91,9 @@ def _write_export(
     held_out = _find_held_out(run_folder, manifest) if needs_clips else None
     if projection is not None:
         model = _with_projection(model, projection)
+    if back_end is None and (run_folder.root / BACK_END).is_file():
+        back_end = run_folder.root / BACK_END
+    adapted = None if back_end is None else _back_end_for(model, back_end, projection)
     validation = held_out.validate(model) if held_out and (projection or with_int8) else None
     if held_out and validation and projection:
         model = held_out.with_threshold(model, validation)
@@ -101,7 +113,9 @@ def _write_export(
             logger.warning("int8's change in EER is not measured. Give clips as --manifest.")
     model.write(folder)
     write_text(folder / HYPERPARAMS, speechbrain_hparams(model))
-    _write_card(model, folder, licence)
+    if adapted:
+        adapted.write(folder / BACK_END)
+    _write_card(model, folder, licence, adapted)
 
 
 def _without_paths(value: Any) -> Any:
@@ -142,6 +156,22 @@ def _with_projection(model: Model, path: Path) -> Model:
     return replace(model, network=network, threshold=None, about=about)
 
 
+def _back_end_for(model: Model, path: Path, projection: Path | None) -> BackEnd:
+    if projection is not None:
+        raise UserError(
+            f"--projection changes the embeddings that {path} was fitted on. Export with one of "
+            "the two, or audit the projected model for a back end of its own."
+        )
+    back_end = BackEnd.read(path)
+    back_end.require_model(model.fingerprint(), model.encoder.embedding_size(), path)
+    if back_end.model is None:
+        raise UserError(
+            f"{path} is not known to be fitted on this model. Run `samevoice audit` with the "
+            "model, or on its embeddings from `samevoice embed`."
+        )
+    return back_end
+
+
 def _int8_change(full: Validation, quantised: Validation) -> dict[str, Any]:
     change = compare(quantised.scores, full.scores, full.is_target, full.speakers)
     shown = in_points(change["eer_difference"], change["interval"], decimals=2)
@@ -149,7 +179,7 @@ def _int8_change(full: Validation, quantised: Validation) -> dict[str, Any]:
     return change | {"eer": full.roc.eer, "int8_eer": quantised.roc.eer, "trials": len(full.scores)}
 
 
-def _write_card(model: Model, folder: Path, licence: str) -> None:
+def _write_card(model: Model, folder: Path, licence: str, back_end: BackEnd | None) -> None:
     packages, modules = needs_of(model.network)
     if "models.hubert" in dump(model.network):
         packages = sorted({*packages, "transformers"})
@@ -162,6 +192,7 @@ def _write_card(model: Model, folder: Path, licence: str) -> None:
         size=model.encoder.embedding_size(),
         threshold=model.about.get("plain_threshold", model.threshold),
         options=model.options,
+        back_end=back_end,
         packages=packages,
         modules=modules,
         graphs=[f"`{path.name}`" for path in sorted(folder.glob("*.onnx"))],

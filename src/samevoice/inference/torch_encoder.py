@@ -17,6 +17,7 @@ from samevoice.inference.files import embed_files
 from samevoice.inference.model import Model
 from samevoice.inference.pieces import Pieces
 from samevoice.inference.threshold import Conditions, Threshold
+from samevoice.inference.trimming import trim as trim
 from samevoice.io.audio import FULL_SCALE, SAMPLE_RATE, Samples
 from samevoice.io.packing import SPEECH, PackedAudio
 from samevoice.runtime import ranks
