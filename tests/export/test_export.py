@@ -73,13 +73,6 @@ def untrained(folder, recipe, **flags):
     return folder
 
 
-@pytest.fixture(scope="module")
-def exported(run, tmp_path_factory):
-    out = tmp_path_factory.mktemp("export") / "model"
-    samevoice("export", run, "--int8", out=out, license="CC BY 4.0")
-    return out
-
-
 def test_moved_exports_load_offline_in_speechbrain_without_samevoice(
     run, stock_folder, tiny_hubert, tmp_path, monkeypatch
 ):

@@ -19,6 +19,7 @@ from samevoice.inference import onnx
 from samevoice.inference.loading import load_model
 from samevoice.inference.model import Model
 from samevoice.inference.own_code import carrying_own_code, needs_of
+from samevoice.inference.record import GRAPH, QUANTISED_GRAPH, write_seal
 from samevoice.inference.stock import HYPERPARAMS
 from samevoice.io.outputs import workspace_for
 from samevoice.io.storage import write_text
@@ -35,7 +36,6 @@ from samevoice.training.choice import Validation
 
 logger = logging.getLogger(__name__)
 
-GRAPH, QUANTISED_GRAPH = "model.onnx", "model.int8.onnx"
 BACK_END = "back_end.npz"
 
 
@@ -112,6 +112,8 @@ def _write_export(
         else:
             logger.warning("int8's change in EER is not measured. Give clips as --manifest.")
     model.write(folder)
+    if graphs := [path.name for path in sorted(folder.glob("*.onnx"))]:
+        write_seal(folder, graphs, model.fingerprint())
     write_text(folder / HYPERPARAMS, speechbrain_hparams(model))
     if adapted:
         adapted.write(folder / BACK_END)

@@ -9,6 +9,7 @@ from samevoice.config.settings import EmbeddingSettings
 from samevoice.errors import UserError
 from samevoice.inference.loading import RECORD
 from samevoice.inference.own_code import carried_sources, define
+from samevoice.inference.record import SEAL, WEIGHTS
 from samevoice.inference.trimming import FIRST_RULE, RULE
 from samevoice.io.storage import read_record, write_record
 from samevoice.io.weights import (
@@ -19,8 +20,6 @@ from samevoice.io.weights import (
     weights_of,
 )
 from samevoice.models.encoder import SpeakerEncoder
-
-WEIGHTS = "embedding_model.ckpt"
 
 
 @dataclass(frozen=True)
@@ -47,6 +46,7 @@ class Model:
     @classmethod
     def read(cls, folder: Path) -> "Model":
         record = read_record(folder / RECORD)
+        record.pop(SEAL, None)
         try:
             record["options"] = EmbeddingSettings(**record["options"])
             if record["options"].trim_db is not None:

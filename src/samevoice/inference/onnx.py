@@ -7,17 +7,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
-import onnxruntime
 import torch
 from torch import Tensor, nn
 
 from samevoice.errors import UserError
+from samevoice.inference.graph import open_session
+from samevoice.inference.graph_encoder import INPUT, OUTPUT
 from samevoice.inference.model import Model
 from samevoice.io.audio import SAMPLE_RATE, SHORTEST_SECONDS
 from samevoice.io.storage import atomic
 from samevoice.models.encoder import SpeakerEncoder
 
-INPUT, OUTPUT = "waveform", "embedding"
 CHECKED_CLIPS_AND_SECONDS = ((1, 3.3), (3, 0.7))
 LEAST_COSINE = 0.9999
 
@@ -28,25 +28,23 @@ def require_onnx() -> None:
 
 
 class OnnxEncoder(nn.Module):
-    """A graph in ONNX Runtime, behind the interface of the `source` that it was exported from."""
+    """A graph in the place of the network, so that an export can validate the two alike."""
 
     exact_under_padding = False
 
-    def __init__(self, path: Path, source: SpeakerEncoder) -> None:
+    def __init__(self, path: Path) -> None:
         super().__init__()
-        self.source = source  # Its weights give the model's fingerprint.
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = torch.get_num_threads()
-        self.session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+        self.session = open_session(path, torch.get_num_threads())
 
     def forward(self, waves: Tensor, lengths: None = None) -> Tensor:
+        # One at a time, since int8 scales its activations by all that is in the batch.
         outputs = (self.session.run(None, {INPUT: wave[None].cpu().numpy()}) for wave in waves)
         return torch.cat([torch.from_numpy(embedding) for (embedding,) in outputs])
 
 
 def with_graph(model: Model, path: Path) -> Model:
     """The model, with its encoder's work done by a graph that was exported from it."""
-    return replace(model, encoder=cast(SpeakerEncoder, OnnxEncoder(path, model.encoder)))
+    return replace(model, encoder=cast(SpeakerEncoder, OnnxEncoder(path)))
 
 
 def write_graph(encoder: SpeakerEncoder, path: Path) -> None:
@@ -73,7 +71,7 @@ def write_graph(encoder: SpeakerEncoder, path: Path) -> None:
         for node in program.model.graph.all_nodes():
             node.metadata_props.clear()
         program.save(partial, external_data=False)
-        session = OnnxEncoder(partial, encoder).session
+        session = open_session(partial, torch.get_num_threads())
         for clips, seconds in CHECKED_CLIPS_AND_SECONDS:
             waves = 0.1 * torch.randn(clips, int(seconds * SAMPLE_RATE))
             made = torch.from_numpy(session.run(None, {INPUT: waves.numpy()})[0])

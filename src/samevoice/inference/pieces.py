@@ -3,26 +3,27 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from samevoice.embeddings import Vectors, unit
 from samevoice.inference.trimming import RULE, trim
-from samevoice.io.audio import SAMPLE_RATE, Samples
+from samevoice.io.audio import SAMPLE_RATE
 
 
 @dataclass(frozen=True)
 class Pieces:
     """`owners` gives the index of each piece's clip, in rising order."""
 
-    samples: list[Samples]
+    samples: list[NDArray[Any]]
     owners: NDArray[np.intp]
 
     @classmethod
     def cut(
         cls,
-        clips: Sequence[Samples],
+        clips: Sequence[NDArray[Any]],
         max_clip_seconds: float,
         trim_db: float | None = None,
         trim_rule: str = RULE,

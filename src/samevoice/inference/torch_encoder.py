@@ -16,7 +16,8 @@ from samevoice.errors import UserError
 from samevoice.inference.files import embed_files
 from samevoice.inference.model import Model
 from samevoice.inference.pieces import Pieces
-from samevoice.inference.threshold import Conditions, Threshold
+from samevoice.inference.record import stored_threshold
+from samevoice.inference.threshold import Threshold
 from samevoice.inference.trimming import trim as trim
 from samevoice.io.audio import FULL_SCALE, SAMPLE_RATE, Samples
 from samevoice.io.packing import SPEECH, PackedAudio
@@ -39,11 +40,7 @@ class TorchEncoder:
 
     @property
     def threshold(self) -> Threshold | None:
-        if self.model.threshold is None:
-            return None
-        about = self.model.about
-        conditions = Conditions(**about.get("threshold_conditions", {}))
-        return Threshold(self.model.threshold, about.get("threshold_source"), conditions)
+        return stored_threshold(self.model.threshold, self.model.about)
 
     def fingerprint(self) -> str:
         return self.model.fingerprint()

@@ -1,0 +1,74 @@
+"""An export's ONNX graph as an `Encoder` that embeds as its model does, without torch."""
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+from samevoice.embeddings import Vectors
+from samevoice.inference.clip_by_clip import ClipByClip, usable_cores
+from samevoice.inference.encoder import Encoder
+from samevoice.inference.graph import open_session
+from samevoice.inference.pieces import Pieces
+from samevoice.inference.record import stored_threshold
+from samevoice.inference.threshold import Threshold
+from samevoice.inference.trimming import FIRST_RULE
+from samevoice.io.audio import SAMPLE_RATE, Samples, Signal
+
+INPUT, OUTPUT = "waveform", "embedding"
+# Beyond about this much audio, a GPU or bf16 wins back the time that importing torch takes.
+MOST_SAMPLES_FOR_THE_GRAPH = 300 * SAMPLE_RATE
+
+
+def graph_encoder(path: Path, record: dict[str, Any], fingerprint: Callable[[], str]) -> Encoder:
+    """`record` is the model's, with all its options. Each core runs its own clip."""
+    options, trim_rule = record["options"], record.get("trim_rule", FIRST_RULE)
+    session = open_session(path)
+
+    def embed_piece(piece: Signal) -> list[Vectors]:
+        versions = (_at_speed(piece, speed) for speed in options["embedding_speeds"])
+        return [session.run([OUTPUT], {INPUT: wave[None]})[0][0] for wave in versions]
+
+    def embed_clip(wave: Signal) -> Vectors:
+        pieces = Pieces.cut([wave], options["max_clip_seconds"], options["trim_db"], trim_rule)
+        return pieces.join(np.array([embed_piece(piece) for piece in pieces.samples]))[0]
+
+    threshold = stored_threshold(record.get("threshold"), record.get("about", {}))
+    return ClipByClip(
+        str(path), embed_clip, fingerprint, threads=usable_cores(), threshold=threshold
+    )
+
+
+def _at_speed(wave: Signal, speed: float) -> Signal:
+    """Only another speed needs torch, whose resampler is part of the model's result."""
+    if speed == 1:
+        return wave
+    import torch
+
+    from samevoice.augment.speed import change_speed
+
+    return change_speed(torch.from_numpy(wave)[None], speed)[0, : int(len(wave) / speed)].numpy()
+
+
+@dataclass
+class GraphOrNetwork:
+    """The graph for a little audio, and the network for much. Each is loaded when it is needed."""
+
+    load_graph: Callable[[], Encoder]
+    load_network: Callable[[], Encoder]
+    fingerprint: Callable[[], str]
+    threshold: Threshold | None
+    network: Encoder | None = None
+
+    @functools.cached_property
+    def graph(self) -> Encoder:
+        return self.load_graph()
+
+    def embed(self, clips: Sequence[Samples], bar: tqdm | None = None) -> Vectors:
+        if self.network is None and sum(map(len, clips)) > MOST_SAMPLES_FOR_THE_GRAPH:
+            self.network = self.load_network()
+        return (self.network or self.graph).embed(clips, bar)
