@@ -1,9 +1,10 @@
 """Train speaker encoders and measure how far they depend on language."""
 
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from pathlib import Path
+    from collections.abc import Sequence
 
     from samevoice.inference.speaker_model import SpeakerModel
 
@@ -41,3 +42,27 @@ def load(
     from samevoice.steps.embed import load_speaker_model
 
     return load_speaker_model(model, device, precision, batch_size)
+
+
+def audit(
+    models: "Sequence[str | Path] | str | Path",
+    manifest: str | Path | None = None,
+    out: str | Path | None = None,
+    **options: Any,
+) -> dict[str, Any]:
+    """Audit models, or embeddings files, on a manifest. Returns the content of `audit.json`.
+
+    `options` are the flags of `samevoice audit`, such as `corpus="kaldi"` for a folder or
+    `pivot="es"`. The report goes into the folder `out`. Rates are fractions::
+
+        result = samevoice.audit(["a.onnx", "b.onnx"], "manifest.csv", out="results/audit")
+        result["models"][0]["languages"]["eer_across"]
+    """
+    from samevoice.auditing.options import Options
+    from samevoice.auditing.pipeline import audit
+
+    names = [str(models)] if isinstance(models, str | Path) else list(map(str, models))
+    data, folder = (
+        None if place is None else Path(place).expanduser() for place in (manifest, out)
+    )
+    return audit(names, data, folder, Options(**options))

@@ -10,7 +10,7 @@ import sys
 from collections.abc import Sequence
 
 from samevoice import __version__
-from samevoice.cli import models, scoring, studies, training
+from samevoice.cli import auditing, models, scoring, studies, training
 from samevoice.cli.arguments import refuse_repeats
 from samevoice.cli.overrides import with_values
 from samevoice.errors import Interrupted, UserError, suggestion
@@ -24,7 +24,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND", dest="command")
-    for group in (training, models, scoring, studies):
+    for group in (auditing, training, models, scoring, studies):
         group.add_commands(commands)
     words = sys.argv[1:] if arguments is None else arguments
     args, unknown = parser.parse_known_args(words)

@@ -16,7 +16,10 @@ def read_corpus(layout: str, folder: Path, languages: Sequence[str] = ()) -> Cor
     """List a corpus. Given `languages`, list only these, and insist on each."""
     if not folder.exists():
         raise UserError(f"There is no folder {folder}. Check data_folder.")
-    corpus: Corpus = resolve_name(LAYOUTS[layout])(folder, languages)
+    return in_languages(resolve_name(LAYOUTS[layout])(folder, languages), languages, folder)
+
+
+def in_languages(corpus: Corpus, languages: Sequence[str], folder: Path) -> Corpus:
     if not languages:
         return corpus
     present = set(corpus.clips["language"].drop_nulls().unique())

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from samevoice.crosslingual.same_speakers import cross_language_trials, sides_of
 from samevoice.embeddings import Vectors
 from samevoice.scoring import Roc, Speakers
 from samevoice.scoring.bootstrap import eer_replicates, interval
+from samevoice.scoring.breakdown import language_kinds
 from samevoice.scoring.cosine import cosine_scores
 from samevoice.trials import Labels, Scores, Trials
 
@@ -47,6 +47,10 @@ class Figures:
     def mean(cls, parts: list["Figures"]) -> "Figures":
         each_field = zip(*(vars(part).values() for part in parts), strict=True)
         return cls(*(np.mean(values, axis=0) for values in each_field))
+
+    def __sub__(self, other: "Figures") -> "Figures":
+        """A paired difference, for figures on the same speakers."""
+        return Figures(*(value - vars(other)[name] for name, value in vars(self).items()))
 
     def summary(self) -> dict[str, Any]:
         return {
@@ -98,12 +102,9 @@ def evaluate_pair(
 
 
 def kinds_of(trials: Trials) -> dict[str, Labels]:
-    """All trials, and each pairing of same- or different-language targets and non-targets."""
-    kinds, matches = {"all": np.ones(len(trials), bool)}, _language_matches(trials)
-    for target, other in product(matches, matches):
-        chosen = np.where(trials.is_target, matches[target], matches[other])
-        kinds[f"target_{target}_nontarget_{other}"] = chosen
-    return kinds
+    """All trials, and TidyVoice's four kinds."""
+    kinds = language_kinds(trials.is_target, _language_matches(trials)["same"])
+    return {"all": np.ones(len(trials), bool), **kinds}
 
 
 def _mean_scores(scores: Scores, trials: Trials) -> dict[str, float]:

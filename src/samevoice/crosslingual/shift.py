@@ -1,18 +1,17 @@
 """Centroid shift: how far, and how alike, speakers move when they change language."""
 
 from collections.abc import Iterable
-from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from samevoice.crosslingual.uncertainty import jackknife_interval, mean_interval, plain_interval
+from samevoice.crosslingual.uncertainty import from_leaving_out, mean_interval, plain_interval
 from samevoice.embeddings import Vectors, numbered, unit
 
 SHUFFLES = 100
-SIGN_FLIPS = 9999
+SIGN_FLIPS, FLIPS_AT_ONCE = 9999, 909
 
 
 def measure_shift(
@@ -23,12 +22,13 @@ def measure_shift(
     Only lengths and inner products are averaged over models, since their spaces do not line up.
     """
     rng, speakers = np.random.default_rng(seed), numbered(clips["spk_id"])
-    rows = [np.flatnonzero(speakers == speaker) for speaker in range(speakers.max() + 1)]
+    rows = np.split(np.argsort(speakers, kind="stable"), np.cumsum(np.bincount(speakers))[:-1])
     is_pivot = (clips["language"] == pivot).to_numpy()
     # Row 0 weighs a speaker's clips into their shift; the others do so with shuffled languages.
     contrasts = [_contrasts(is_pivot[own], rng) for own in rows]
 
-    lengths, products, cosines = np.zeros((len(rows), 2)), *np.zeros((2, len(rows), len(rows)))
+    lengths = np.zeros((len(rows), 2))
+    all_deltas = all_directions = np.empty((len(rows), 0))
     count = 0
     for count, vectors in enumerate(models, start=1):
         directions, deltas = unit(vectors), np.empty((len(rows), vectors.shape[1]))
@@ -37,15 +37,13 @@ def measure_shift(
             norms = np.linalg.norm(shifts, axis=1)
             deltas[speaker] = shifts[0]
             lengths[speaker] += norms[0], norms[1:].mean()
-        products += deltas @ deltas.T
-        cosines += unit(deltas) @ unit(deltas).T
+        all_deltas = _joined(all_deltas, deltas)
+        all_directions = _joined(all_directions, unit(deltas))
         if count == 1:
             first_deltas = deltas
-    (magnitudes, floors), products, cosines = lengths.T / count, products / count, cosines / count
-
-    everyone = np.arange(len(rows))
-    shared_bounds = jackknife_interval(partial(_between_speakers, products), len(rows))
-    consistency_bounds = jackknife_interval(partial(_between_speakers, cosines), len(rows))
+    magnitudes, floors = lengths.T / count
+    shared = Agreement.of(all_deltas / np.sqrt(count))
+    consistency = Agreement.of(all_directions / np.sqrt(count))
     return {
         "speakers": len(rows),
         "models": count,
@@ -53,34 +51,61 @@ def measure_shift(
         "magnitude_interval": plain_interval(mean_interval(magnitudes).clip(min=0)),
         "noise_floor": floors.mean(),
         "noise_floor_interval": plain_interval(mean_interval(floors).clip(min=0)),
-        "consistency": _between_speakers(cosines, everyone),
-        "consistency_interval": plain_interval(consistency_bounds),
-        "shared_shift": np.sqrt(_between_speakers(products, everyone).clip(min=0)),
-        "shared_shift_interval": plain_interval(np.sqrt(shared_bounds.clip(min=0))),
-        "p_value": _sign_flip_test(products, rng),
+        "consistency": consistency.mean,
+        "consistency_interval": plain_interval(consistency.interval()),
+        "shared_shift": np.sqrt(max(shared.mean, 0)),
+        "shared_shift_interval": plain_interval(np.sqrt(shared.interval().clip(min=0))),
+        "p_value": _sign_flip_test(all_deltas, rng),
         "direction": unit(first_deltas.mean(axis=0)).tolist() if count == 1 else None,
         "arrows": _in_leading_plane(first_deltas).tolist(),
     }
 
 
+class Agreement(NamedTuple):
+    """Inner products between different speakers' shifts, which no speaker's own noise inflates.
+
+    For each speaker, `sums` has those with all others, and `counts` how many they are.
+    """
+
+    sums: NDArray
+    counts: NDArray
+
+    @classmethod
+    def of(cls, deltas: NDArray) -> "Agreement":
+        sums = np.einsum("sd,sd->s", deltas, deltas.sum(axis=0) - deltas)
+        return cls(sums, np.full(len(deltas), len(deltas) - 1.0))
+
+    @property
+    def mean(self) -> float:
+        return float(self.sums.sum() / self.counts.sum())
+
+    def without_each(self) -> NDArray:
+        """A speaker's products stand in their own sum, and once more in the others'."""
+        return (self.sums.sum() - 2 * self.sums) / (self.counts.sum() - 2 * self.counts)
+
+    def interval(self) -> NDArray:
+        return from_leaving_out(self.mean, self.without_each())
+
+
+def _joined(earlier: NDArray, deltas: NDArray) -> NDArray:
+    """Rows whose inner products are the sums of both tables', in no more columns than rows."""
+    both = np.hstack([earlier, deltas])
+    return np.linalg.qr(both.T, mode="r").T if both.shape[1] > len(both) else both
+
+
 def _contrasts(is_pivot: NDArray, rng: np.random.Generator) -> NDArray:
-    true = np.where(is_pivot, -1 / is_pivot.sum(), 1 / (~is_pivot).sum())
+    true = np.where(is_pivot, -1 / is_pivot.sum(), 1 / (~is_pivot).sum()).astype(np.float32)
     return np.vstack([true, rng.permuted(np.tile(true, (SHUFFLES, 1)), axis=1)])
 
 
-def _between_speakers(products: NDArray, speakers: NDArray) -> NDArray:
-    """The mean over pairs of different speakers, which each speaker's own noise cannot inflate."""
-    chosen = np.bincount(speakers, minlength=len(products))
-    total = chosen @ products @ chosen - chosen @ np.diagonal(products)
-    return total / (len(speakers) * (len(speakers) - 1))
-
-
-def _sign_flip_test(products: NDArray, rng: np.random.Generator) -> float:
+def _sign_flip_test(deltas: NDArray, rng: np.random.Generator) -> float:
     """How often the mean shift is as long when each speaker's is given a random sign."""
-    signs = rng.choice([-1.0, 1.0], (SIGN_FLIPS, len(products)))
-    squared_lengths = np.einsum("fs,fs->f", signs @ products, signs)
-    as_long = squared_lengths >= products.sum() - 1e-9 * products.trace()
-    return max((1 + int(as_long.sum())) / (1 + SIGN_FLIPS), lowest_p_value(len(products)))
+    observed = np.square(deltas.sum(axis=0)).sum() - 1e-9 * np.square(deltas).sum()
+    as_long = 0
+    for _ in range(SIGN_FLIPS // FLIPS_AT_ONCE):
+        signs = rng.choice([-1.0, 1.0], (FLIPS_AT_ONCE, len(deltas)))
+        as_long += int((np.square(signs @ deltas).sum(axis=1) >= observed).sum())
+    return max((1 + as_long) / (1 + SIGN_FLIPS), lowest_p_value(len(deltas)))
 
 
 def lowest_p_value(speakers: int) -> float:

@@ -42,6 +42,12 @@ def jackknife_interval(statistic: Callable[[NDArray], NDArray], count: int) -> N
     if count < 2:
         return np.full((2, *whole.shape), np.nan)
     without_one = np.array([statistic(np.delete(units, unit)) for unit in units])
+    return from_leaving_out(whole, without_one)
+
+
+def from_leaving_out(whole: NDArray | float, without_one: NDArray) -> NDArray:
+    """The jackknife's interval, from a statistic's values with each unit left out in turn."""
+    count = len(without_one)
     reach = _t(count) * np.sqrt((count - 1) * without_one.var(axis=0))
     return np.array([whole - reach, whole + reach])
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 from matplotlib.figure import Figure
 
+from samevoice.report import groups
 from samevoice.report.chapters import Chapter, Note, Part, Picture, Subheading
 from samevoice.report.page import CENTRED, panels, styled
 from samevoice.report.text import BACK_ENDS, TOO_FEW, Entry, Table, number
@@ -18,14 +19,7 @@ from samevoice.report.uncertainty import (
 )
 from samevoice.scoring.bootstrap import excludes_zero
 
-KINDS = {
-    "all": "All trials",
-    "target_same_nontarget_same": "same / same",
-    "target_different_nontarget_different": "different / different",
-    "target_different_nontarget_same": "different / same",
-    "target_same_nontarget_different": "same / different",
-}
-
+KINDS = {"all": "All trials", **groups.KINDS}
 REMEDIES = {"projection": "projection", "language_calibration": "language-aware calibration"}
 
 INTRODUCTION = (

@@ -26,6 +26,10 @@ class Subheading(NamedTuple):
     subheading: str
 
 
+class Code(NamedTuple):
+    code: str
+
+
 class Picture(NamedTuple):
     """It is also saved beside the page, as `name`.png and `name`.pdf."""
 
@@ -35,7 +39,7 @@ class Picture(NamedTuple):
 
 
 # Plain text is a paragraph.
-Part = str | Note | Subheading | Table | Picture
+Part = str | Note | Subheading | Code | Table | Picture
 
 
 @dataclass(frozen=True)

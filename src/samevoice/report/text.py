@@ -1,6 +1,6 @@
 """Figures as words and plain tables."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from samevoice.config.back_ends import STEPS
@@ -11,6 +11,8 @@ from samevoice.scoring.step import steps_named
 Entry = dict[str, Any]
 # Rows of text under a header.
 Table = list[list[str]]
+# For each title, what its column shows of an entry.
+Columns = dict[str, Callable[[Entry], str]]
 
 TOO_FEW = "too few to tell"
 DIAGNOSTICS = {
@@ -109,6 +111,10 @@ def results_table(name: str, results: Mapping[str, Result]) -> str:
     first = next(iter(results.values()))
     title = f"{name}: {first['n_target']:,} target and {first['n_nontarget']:,} non-target trials"
     return f"{title}\n{markdown_table(result_rows(results))}"
+
+
+def table_of(entries: Sequence[Entry], columns: Columns) -> Table:
+    return [list(columns), *([show(entry) for show in columns.values()] for entry in entries)]
 
 
 def markdown_table(rows: Sequence[Sequence[object]]) -> str:

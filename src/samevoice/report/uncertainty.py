@@ -1,9 +1,9 @@
 """Figures with their intervals, or with the reason why they have none."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from samevoice.crosslingual.shift import lowest_p_value
 from samevoice.report.text import TOO_FEW, Entry, between, in_points, number
+from samevoice.scoring.bootstrap import FEWEST_SPEAKERS
 
 SIGNIFICANCE = 0.05
 ONE_SAMPLING = f"one sampling is {TOO_FEW}"
@@ -11,7 +11,7 @@ ONE_SAMPLING = f"one sampling is {TOO_FEW}"
 
 def are_too_few(speakers: int) -> bool:
     """Whether even a change in every one of them, all in one direction, could be chance."""
-    return lowest_p_value(speakers) >= SIGNIFICANCE
+    return speakers < FEWEST_SPEAKERS
 
 
 def bounds_of_change(entry: Entry, speakers: int) -> list[float] | None:
@@ -32,3 +32,13 @@ def with_bounds(value: float | None, bounds: Sequence[float | None] | None, form
 
 def with_its_interval(entry: Entry, key: str, form: str) -> str:
     return with_bounds(entry[key], entry[f"{key}_interval"], form)
+
+
+def rate_of(key: str) -> Callable[[Entry], str]:
+    """A column of error rates with their intervals."""
+    return lambda entry: "n/a" if entry.get(key) is None else with_its_interval(entry, key, ".1%")
+
+
+def points_of(key: str) -> Callable[[Entry], str]:
+    """A column of differences with their intervals."""
+    return lambda entry: in_points(entry[key], entry[f"{key}_interval"])

@@ -5,6 +5,7 @@ of its two speakers' draws. Scores are binned finely around the EER, so that one
 bin counts the errors of all replicates.
 """
 
+import functools
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,7 +19,11 @@ from samevoice.scoring.roc import Roc, as_scores_and_labels, crossing
 from samevoice.trials import Labels, Rows, Scores, Trials, find_rows
 
 REPLICATES = 1000
+# With fewer, even a change in every speaker, all one way, has a chance of over 5%.
+FEWEST_SPEAKERS = 6
 WEIGHTS_AT_ONCE = 20_000_000
+# Rows of the sparse product that are taken together, so that few speakers cost few calls.
+ROWS_AT_ONCE = 1000
 # Bin edges, as miss rate minus false-alarm rate in units of the EER.
 EDGES = np.sinh(np.linspace(-6, 6, 97)) / 20
 
@@ -47,6 +52,13 @@ class Speakers:
         """Some of the trials. Their replicates stay paired with those of the others."""
         return Speakers(self.enrol[keep], self.test[keep], self.count)
 
+    def compact(self) -> "Speakers":
+        """Without the speakers who are in none of these trials."""
+        is_used = np.zeros(self.count, bool)
+        is_used[self.enrol] = is_used[self.test] = True
+        numbers = np.cumsum(is_used, dtype=np.int32) - 1
+        return Speakers(numbers[self.enrol], numbers[self.test], int(is_used.sum()))
+
 
 def eer_replicates(
     scores: Scores, is_target: Labels, speakers: Speakers, roc: Roc | None = None
@@ -57,44 +69,52 @@ def eer_replicates(
     points = np.searchsorted(roc.miss - roc.false_alarm, EDGES * scale)
     points = np.append(points, points[len(points) // 2] - 1).clip(0, len(roc.miss) - 1)
     edges = np.unique(roc.thresholds[points])
-    bins = np.searchsorted(edges, scores, side="right")
+    with np.errstate(invalid="ignore"):
+        return crossing(*error_replicates(scores, is_target, speakers, edges))
 
-    size, bin_count = speakers.count, len(edges) + 1
+
+def error_replicates(
+    scores: Scores, is_target: Labels, speakers: Speakers, thresholds: NDArray
+) -> tuple[NDArray, NDArray]:
+    """Miss and false-alarm rates, as (points, replicates), NaN where a kind of trial is lacking.
+
+    The points are accepting all trials, each of the rising `thresholds`, and accepting none.
+    """
+    bins, bin_count = np.searchsorted(thresholds, scores, side="right"), len(thresholds) + 1
+    size, others = speakers.count, ~is_target
     targets = _counts(bins[is_target], speakers.enrol[is_target], (bin_count, size))
-    others = ~is_target
     bin_and_enrol = bins[others] * size + speakers.enrol[others]
     pairs = _counts(bin_and_enrol, speakers.test[others], (bin_count * size, size))
+    masses = [(targets @ weights, _pair_masses(pairs, weights)) for weights in _weights(size)]
+    missed, rejected = (_cumulative_share(np.hstack(parts)) for parts in zip(*masses, strict=True))
+    return missed, 1 - rejected
 
-    rng = np.random.default_rng(0)
-    eers = []
-    at_once = max(1, WEIGHTS_AT_ONCE // size)
-    for done in range(0, REPLICATES, at_once):
-        draws = rng.multinomial(size, np.full(size, 1 / size), min(at_once, REPLICATES - done))
-        weights = np.ascontiguousarray(draws.T, np.float32)
-        masses = [
-            _pair_mass(pairs[start : start + size], weights)
-            for start in range(0, pairs.shape[0], size)
-        ]
-        eers.append(_binned_eer(targets @ weights, np.array(masses)))
-    return np.concatenate(eers)
+
+@functools.lru_cache(maxsize=1)
+def _weights(size: int) -> list[NDArray]:
+    """How often each speaker is drawn, in blocks of (speakers, replicates)."""
+    rng, at_once = np.random.default_rng(0), max(1, WEIGHTS_AT_ONCE // size)
+    counts = (min(at_once, REPLICATES - done) for done in range(0, REPLICATES, at_once))
+    draws = (rng.multinomial(size, np.full(size, 1 / size), count) for count in counts)
+    return [np.ascontiguousarray(block.T, np.float32) for block in draws]
 
 
 def _counts(rows: Rows, columns: Rows, shape: tuple[int, int]) -> csr_array:
     return csr_array((np.ones(len(rows), np.float32), (rows, columns)), shape=shape)
 
 
-def _pair_mass(pairs: csr_array, weights: NDArray) -> NDArray:
-    present = np.flatnonzero(np.diff(pairs.indptr))
-    return np.einsum("sr,sr->r", pairs[present] @ weights, weights[present])
+def _pair_masses(pairs: csr_array, weights: NDArray) -> NDArray:
+    """The weight of each bin's non-target trials, as (bins, replicates)."""
+    step = len(weights) * max(1, ROWS_AT_ONCE // len(weights))
+    blocks = (pairs[start : start + step] @ weights for start in range(0, pairs.shape[0], step))
+    by_bin = (block.reshape(-1, *weights.shape) for block in blocks)
+    return np.vstack([np.einsum("bsr,sr->br", block, weights) for block in by_bin])
 
 
-def _binned_eer(targets: NDArray, others: NDArray) -> NDArray:
-    """NaN for a replicate that lacks one kind of trial."""
-    missed, rejected = (
-        np.pad(mass.cumsum(axis=0, dtype=float), ((1, 0), (0, 0))) for mass in (targets, others)
-    )
+def _cumulative_share(masses: NDArray) -> NDArray:
+    below = np.pad(masses.cumsum(axis=0, dtype=float), ((1, 0), (0, 0)))
     with np.errstate(invalid="ignore"):
-        return crossing(missed / missed[-1], 1 - rejected / rejected[-1])
+        return below / below[-1]
 
 
 def interval(replicates: NDArray[np.floating]) -> list[float] | None:

@@ -121,6 +121,13 @@ class _Voices:
 def _distinct_pairs(count: int, most: int, rng: np.random.Generator) -> Pairs:
     """Up to `most` of the pairs i < j, by their rank in the triangle, without listing them all."""
     possible = count * (count - 1) // 2
-    ranks = rng.choice(possible, min(most, possible), replace=False)
+    return pairs_by_rank(rng.choice(possible, min(most, possible), replace=False))
+
+
+def pairs_by_rank(ranks: Rows) -> Pairs:
+    """
+    >>> np.transpose(pairs_by_rank(np.arange(4))).tolist()
+    [[0, 1], [0, 2], [1, 2], [0, 3]]
+    """
     second = ((1 + np.sqrt(1 + 8 * ranks)) // 2).astype(int)
     return ranks - second * (second - 1) // 2, second
