@@ -48,9 +48,7 @@ def _cost(languages: Entry) -> str:
     )
     if not excludes_zero(bounds):
         return f"{rates}, a change of {change}{'' if bounds is None else ' that may be chance'}."
-    return (
-        f"{rates}, a {'loss' if bounds[0] > 0 else 'gain'} of {change} {_attribution(languages)}."
-    )
+    return f"{rates}, a significant change of {change} {_attribution(languages)}."
 
 
 def _attribution(languages: Entry) -> str:

@@ -88,7 +88,8 @@ def measure(embeddings: Embeddings, design: Design, p_target: float) -> Measured
     trials, clips = design.trials, embeddings.clips
     scores = cosine_scores(embeddings.vectors, trials)
     speakers = Speakers.of(trials, clips["spk_id"]).compact()
-    overall = evaluate(scores, trials.is_target, speakers, p_target)
+    are_enough = speakers.count >= FEWEST_SPEAKERS
+    overall = evaluate(scores, trials.is_target, speakers if are_enough else None, p_target)
     entry = {
         "overall": overall | {"speakers": speakers.count},
         "groups": break_down(scores, trials, clips, p_target),

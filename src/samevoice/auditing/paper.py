@@ -84,16 +84,16 @@ def _methods(result: Entry) -> str:
     )
     if data["bilingual_speakers"]:
         text += (
-            f" For the {data['bilingual_speakers']:,} speakers with two or more languages, we scored "
-            f"{data['bilingual_trials']:,} pairs of clips, of any gender: all pairs of up to "
-            f"{MOST_CLIPS_OF_A_VOICE} clips a speaker and language, sampled evenly where a kind has "
-            f"over {MOST_POOLED:,}. Within a language, both the target and the non-target trials "
+            f" For the {data['bilingual_speakers']:,} speakers with two or more languages, we "
+            f"scored {data['bilingual_trials']:,} pairs of clips, of any gender: all pairs of up "
+            f"to {MOST_CLIPS_OF_A_VOICE} clips a speaker and language, sampled evenly where a kind "
+            f"has over {MOST_POOLED:,}. Within a language, both target and non-target trials "
             "share a language; across languages, neither does. The adapted back end was chosen "
             "among mean subtraction, projection, shrunk within-class covariance normalisation and "
             "PLDA by inner cross-validation, and every trial was scored by one that had been "
             "fitted and chosen without either of its speakers."
         )
     return (
-        f"{text} Intervals are the middle 95% of {REPLICATES:,} resamplings of the speakers, paired "
-        "for differences, and are not corrected for the number of comparisons."
+        f"{text} Intervals are the middle 95% of {REPLICATES:,} resamplings of the speakers, "
+        "paired for differences, and are not corrected for the number of comparisons."
     )
