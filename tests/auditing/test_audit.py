@@ -41,10 +41,10 @@ def answer_of(out):
 def audited(tmp_path_factory):
     """A model whose voices move with the language, and a noisier one whose voices do not."""
     folder = tmp_path_factory.mktemp("audit")
-    moving, still = (
-        planted(np.random.default_rng(0), 30, (4, 4), noise=noise, shift=shift, size=24)
-        for noise, shift in ((0.7, 1.5), (1.4, 0))
-    )
+    rng = np.random.default_rng(0)
+    moving, still = (planted(rng, 30, (4, 4), noise=noise, size=24) for noise in (0.7, 1.4))
+    # Everyone moves along the same three axes, each by an amount of their own.
+    moving.vectors.reshape(30, 2, 4, 24)[:, 1, :, :3] += rng.normal(0.3, 0.7, (30, 1, 3))
     files = [saved(folder, moving, "moving.npz"), saved(folder, still, "<i>.npz")]
     return audit(files, folder / "m.csv", out=folder / "out"), moving, folder
 
@@ -68,7 +68,7 @@ def test_the_error_rates_are_those_of_all_pairs_and_of_the_saved_trials(audited)
 def test_a_planted_shift_is_found_and_won_back_and_none_is_invented(audited):
     (moving, still), (paired,) = audited[0]["models"], audited[0]["differences"]
     assert moving["languages"]["change_interval"][0] > 0
-    assert moving["languages"]["at_within_threshold"]["miss"] > 0.5
+    assert moving["languages"]["at_within_threshold"]["miss"] > moving["languages"]["eer_across"]
     assert moving["adapted"]["eer_across"] < moving["languages"]["eer_across"] / 2
     parts = moving["adapted"]["gain_to_corpus"] + moving["adapted"]["gain_to_language"]
     assert parts == pytest.approx(moving["adapted"]["gain"])

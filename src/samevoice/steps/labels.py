@@ -12,7 +12,7 @@ from samevoice.io.lists import read_list
 from samevoice.manifest import read_manifest
 from samevoice.trials import Trials, match_ids
 
-LABELS = {"spk_id": pl.String, "language": pl.String, "duration": pl.Float64}
+LABELS = {"spk_id": pl.String, "language": pl.String, "gender": pl.String, "duration": pl.Float64}
 NO_SPEAKERS = "An interval resamples speakers, and the ids name none. Give them with --manifest."
 SPEAKER_IN_ID = (
     r"^([^/]+)/",  # SPEAKER/...

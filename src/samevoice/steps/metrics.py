@@ -9,6 +9,7 @@ import numpy as np
 from samevoice.errors import UserError
 from samevoice.scoring import Speakers, compare, evaluate
 from samevoice.scoring.metrics import Result
+from samevoice.steps.groups import with_groups
 from samevoice.steps.labels import NO_SPEAKERS, read_labels, speakers_from_ids, with_labels
 from samevoice.trials import Scores, Trials, find_rows, read_scores, read_trials
 
@@ -34,6 +35,8 @@ def metrics(
     names = known["spk_id"] if manifests else speakers_from_ids(trials)
     speakers = None if names is None else Speakers.of(trials, names)
     result = evaluate(scores, trials.labels, speakers, p_target, calibrated)
+    if manifests:
+        result = with_groups(result, scores, trials, known)
     if against is not None:
         if speakers is None:
             raise UserError("A comparison resamples speakers. Name them with --manifest.")

@@ -16,6 +16,7 @@ from samevoice.scoring import Speakers, climb, evaluate
 from samevoice.scoring.cosine import with_enrolments
 from samevoice.scoring.ladder import Ladder, check_steps
 from samevoice.scoring.metrics import Result
+from samevoice.steps.groups import with_groups
 from samevoice.steps.labels import NO_SPEAKERS, read_labels, speakers_from_ids, with_labels
 from samevoice.steps.saved_back_end import SavedBackEnd
 from samevoice.trials import Trials, find_rows, read_trials, write_scores
@@ -83,6 +84,9 @@ def score(
         results = report_ladder(trials_path.stem, trials, used, ladder, out / SCORES, p_target)
         if adapted:
             results = adapted.with_decisions(results, ladder, trials)
+        if manifests and results:
+            top = ladder.top
+            results[top] = with_groups(results[top], ladder.scores[top], trials, used.clips)
         write_json(out / METRICS, {trials_path.stem: results})
     return results
 
