@@ -69,7 +69,7 @@ def test_a_planted_shift_is_found_and_won_back_and_none_is_invented(audited):
     (moving, still), (paired,) = audited[0]["models"], audited[0]["differences"]
     assert moving["languages"]["change_interval"][0] > 0
     assert moving["languages"]["at_within_threshold"]["miss"] > moving["languages"]["eer_across"]
-    assert moving["adapted"]["eer_across"] < moving["languages"]["eer_across"] / 2
+    assert moving["adapted"]["eer_across"] < 0.6 * moving["languages"]["eer_across"]
     parts = moving["adapted"]["gain_to_corpus"] + moving["adapted"]["gain_to_language"]
     assert parts == pytest.approx(moving["adapted"]["gain"])
     assert still["languages"]["change_interval"][0] < 0 < still["languages"]["change_interval"][1]

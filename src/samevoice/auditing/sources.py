@@ -110,7 +110,7 @@ def short_names(models: Sequence[str]) -> list[str]:
     ['x.onnx', 'a/1986', 'b/1986']
     """
     parts = [Path(model).parts or (model,) for model in models]
-    names = []
+    names: list[str] = []
     for index, own in enumerate(parts):
         others = parts[:index] + parts[index + 1 :]
         depths = (n for n in range(1, len(own)) if all(own[-n:] != each[-n:] for each in others))

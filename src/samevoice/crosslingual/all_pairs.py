@@ -72,7 +72,7 @@ class AllPairs:
     def are_enough(self, kind: str) -> bool:
         """Whether enough speakers give target trials of a kind for an interval."""
         targets = self.chosen(kind) & self.trials.is_target
-        return np.count_nonzero(np.bincount(self.speakers.enrol[targets])) >= FEWEST_SPEAKERS
+        return len(np.unique(self.speakers.enrol[targets])) >= FEWEST_SPEAKERS
 
 
 def _pairs_within(groups: Rows, most: int, rng: np.random.Generator) -> Pairs:

@@ -90,7 +90,7 @@ class Agreement(NamedTuple):
 def _joined(earlier: NDArray, deltas: NDArray) -> NDArray:
     """Rows whose inner products are the sums of both tables', in no more columns than rows."""
     both = np.hstack([earlier, deltas])
-    return np.linalg.qr(both.T, mode="r").T if both.shape[1] > len(both) else both
+    return np.linalg.qr(both.T).R.T if both.shape[1] > len(both) else both
 
 
 def _contrasts(is_pivot: NDArray, rng: np.random.Generator) -> NDArray:

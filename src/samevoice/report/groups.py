@@ -17,7 +17,7 @@ GROUPINGS = {
 }
 GROUP_COLUMNS: Columns = {
     "By": lambda row: GROUPINGS[row["by"]],
-    "Group": lambda row: KINDS.get(row["group"], row["group"]),
+    "Group": lambda row: KINDS.get(row["group"]) or row["group"],
     "Speakers": lambda row: f"{row['speakers']:,}",
     "EER": rate_of("eer"),
     "Misses": rate_of("miss"),

@@ -58,7 +58,7 @@ def errors_at(
 ) -> dict[str, Any]:
     """`miss` and `false_alarm` as fractions, and with `speakers` their 95% intervals."""
     is_accepted = scores >= np.float64(threshold)
-    bounds = [None, None]
+    bounds: list[list[float] | None] = [None, None]
     if speakers is not None:
         rates = error_replicates(scores, is_target, speakers, np.array([threshold]))
         bounds = [interval(rate[1]) for rate in rates]
