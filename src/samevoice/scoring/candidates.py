@@ -11,7 +11,7 @@ from samevoice.scoring.scorer import Comparison, Scorer
 
 # Shares of a covariance that are replaced by its mean variance. The first of each is the default.
 WCCN_SHRINKAGES = (0.6, 0.9, 0.3, 0.1, 0.01)
-PLDA_SHRINKAGES = (0.6, 0.2, 0.02)
+PLDA_SHRINKAGES = (0.6, 0.85, 0.3, 0.03)
 RANKS = (1, 4, 16)
 # Keeps the fit finite where a speaker's clips are all alike.
 LEAST_VARIANCE = 1e-12
@@ -40,6 +40,12 @@ def all_candidates(size: int, language_count: int) -> list[Candidate]:
         candidates += [
             Candidate(("mean", "projection", "wccn"), shrinkage, rank)
             for shrinkage in WCCN_SHRINKAGES
+        ]
+    # Each PLDA costs a decomposition of its own, so only one rank is tried with it.
+    for rank in ranks[-1:]:
+        candidates += [
+            Candidate(("mean", "projection", "plda"), shrinkage, rank)
+            for shrinkage in PLDA_SHRINKAGES
         ]
     return candidates
 

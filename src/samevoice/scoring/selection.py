@@ -20,6 +20,9 @@ from samevoice.scoring.scorer import Scorer
 from samevoice.trials import Labels, Rows, Scores, Trials
 
 FEWEST_JUDGES = 10
+# A gain of this share of the cost need only clear half its 95% margin. The whole margin would
+# leave some folds of a small corpus on cosine by chance, and so blur the pooled scores.
+LARGE_GAIN = 0.15
 # Beyond these, a seeded sample of each group judges. All of it still fits.
 MOST_JUDGES, MOST_CLIPS_PER_VOICE, PAIRS_PER_SPEAKER = 100, 6, 30
 
@@ -64,7 +67,7 @@ class Choice:
 
 @dataclass(frozen=True)
 class _Evidence:
-    """Held-out trials, as each candidate scores them and as its best ratios: a row for each."""
+    """Each candidate's best scale on held-out trials, and a row of what each trial then costs."""
 
     slopes: Scores
     offsets: Scores
@@ -73,14 +76,20 @@ class _Evidence:
     speakers: Speakers
 
     @property
-    def best(self) -> int:
+    def cllrs(self) -> Scores:
         targets, others = self.costs[:, self.is_target], self.costs[:, ~self.is_target]
-        return int(np.argmin(targets.mean(axis=1) + others.mean(axis=1)))
+        return (targets.mean(axis=1) + others.mean(axis=1)) / 2
 
-    def clearly_beats(self, one: int, other: int) -> bool:
-        changes = self.costs[one] - self.costs[other]
-        change, margin = mean_and_margin(changes, self.is_target, self.speakers)
-        return change + margin < 0 and change < -SMALLEST_GAIN
+    @property
+    def best(self) -> int:
+        return int(np.argmin(self.cllrs))
+
+    def beats(self, one: int, other: int) -> bool:
+        gains = self.costs[other] - self.costs[one]
+        gain, margin = mean_and_margin(gains, self.is_target, self.speakers)
+        if gain > LARGE_GAIN * self.cllrs[other]:
+            margin /= 2
+        return gain > max(margin, SMALLEST_GAIN)
 
 
 class Selection:
@@ -107,11 +116,11 @@ class Selection:
         return self._fitter(frozenset()).fit(self.candidates[evidence.best if evidence else 0])
 
     def choose(self, without: Groups) -> Choice:
-        """The best candidate if it clearly beats cosine, and on cosine's scale. Else cosine."""
+        """The best candidate if it beats cosine, and on cosine's scale. Else cosine."""
         evidence, plain = self._evidence(without), self.candidates.index(COSINE)
         if evidence is not None:
             best, slopes, offsets = evidence.best, evidence.slopes, evidence.offsets
-            if evidence.clearly_beats(best, plain) and min(slopes[best], slopes[plain]) > 0:
+            if evidence.beats(best, plain) and min(slopes[best], slopes[plain]) > 0:
                 scorer = self._fitter(without).fit(self.candidates[best])
                 slope = float(slopes[best] / slopes[plain])
                 shift = float((offsets[best] - offsets[plain]) / slopes[plain])
