@@ -87,7 +87,8 @@ class CrossFit:
             raise UserError("A back end's threshold needs speakers with two clips or more.")
         languages = numbered(self._voices["language"])
         crosses = (languages[trials.enrol] != languages[trials.test]).any()
-        source = f"the equal error rate of {len(trials):,} cross-fitted trials"
+        judges = len(np.unique(self._selection.speakers[trials.enrol]))
+        source = f"the equal error rate of cross-fitted trials of {judges:,} speakers"
         choice = self._selection.choose(frozenset())
         return BackEnd(
             scorer=choice.scorer,

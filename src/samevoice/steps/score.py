@@ -7,10 +7,8 @@ from pathlib import Path
 
 from samevoice.embeddings import Embeddings, read_embeddings
 from samevoice.errors import UserError
-from samevoice.io.lists import numbered_lines
 from samevoice.io.outputs import Outputs, as_seen_from, claimed
 from samevoice.io.storage import write_json
-from samevoice.io.tables import read_text
 from samevoice.report.text import choice_notes, results_table, scores_note
 from samevoice.scoring import Speakers, climb, evaluate
 from samevoice.scoring.cosine import with_enrolments
@@ -19,7 +17,7 @@ from samevoice.scoring.metrics import Result
 from samevoice.steps.groups import with_groups
 from samevoice.steps.labels import NO_SPEAKERS, read_labels, speakers_from_ids, with_labels
 from samevoice.steps.saved_back_end import SavedBackEnd
-from samevoice.trials import Trials, find_rows, read_trials, write_scores
+from samevoice.trials import Trials, find_rows, read_enrolment, read_trials, write_scores
 
 logger = logging.getLogger(__name__)
 
@@ -66,7 +64,7 @@ def score(
 
     embeddings = read(embeddings_path)
     if enrolment is not None:
-        embeddings = with_enrolments(embeddings, _read_enrolment(enrolment))
+        embeddings = with_enrolments(embeddings, read_enrolment(enrolment))
     development = None
     if dev_trials is not None:
         source = read(dev_embeddings) if dev_embeddings else embeddings
@@ -143,16 +141,3 @@ def _listed(path: Path, embeddings: Embeddings, source: Path) -> tuple[Trials, E
     if used.column("spk_id") is None and (names := speakers_from_ids(trials)) is not None:
         clips = clips.with_columns(spk_id=names)
     return trials, replace(used, clips=clips)
-
-
-def _read_enrolment(path: Path) -> dict[str, list[str]]:
-    """Kaldi's spk2utt: a model's name and its clips, on one line or several."""
-    models: dict[str, list[str]] = {}
-    for line, text in numbered_lines(read_text(path)).iter_rows():
-        model, *clips = text.replace(",", " ").replace(";", " ").split()
-        if not clips:
-            raise UserError(f"{path}, line {line}: expected 'model clip [clip ...]'.")
-        models.setdefault(model, []).extend(clips)
-    if not models:
-        raise UserError(f"{path} is empty; expected 'model clip [clip ...]' on each line.")
-    return models
