@@ -5,12 +5,16 @@ from pathlib import Path
 
 from benchmarks.inputs import compressed_corpus, hubert_base
 from benchmarks.measuring import Row, contend, machine
+from samevoice.crosslingual.run_plan import PUBLISHED_RUNS, RunPlan
+from samevoice.crosslingual.variance import Variance
 
 LANGUAGES, N, TEST_CLIPS = 5, 1000, 1000
 # For each kind of model, their number, their updates and the clips that each embeds.
 OWN_LANGUAGE = [(5, N, TEST_CLIPS), (5, 2 * N, TEST_CLIPS)]
 OUR_MODELS = [*OWN_LANGUAGE, (10, 2 * N, 2 * TEST_CLIPS)]
 PUBLISHED_MODELS = [*OWN_LANGUAGE, (20, 2 * N, TEST_CLIPS)]
+# Of a gain's variance. It has not been measured on real speech, so neither end is favoured.
+ASSUMED_SAMPLING_SHARE = 0.5
 
 
 def on_cpu(scratch: Path) -> Iterator[Row]:
@@ -57,3 +61,19 @@ def _race(scratch: Path, device: str, own: int, theirs: int, targets: dict) -> I
         )
         runs = our_run, name, _projected(PUBLISHED_MODELS, peer), _projected(OUR_MODELS, floors)
         yield Row(f"One CLTM run, N={N}", *runs, targets[precision], "a projection")
+        yield _whole_study(*runs, "10x" if device == "cpu" and precision == "fp32" else "")
+
+
+def _whole_study(ours: float, name: str, theirs: float, floor: float, target: str) -> Row:
+    """From the seconds of one run: those that `plan` would choose, against the published number."""
+    runs, most, fewest = (
+        RunPlan.of(Variance(total=1, of_seeds=1 - share)).runs
+        for share in (ASSUMED_SAMPLING_SHARE, 0, 1)
+    )
+    note = (
+        f"a projection: {runs} runs against {PUBLISHED_RUNS}, assuming that "
+        f"{ASSUMED_SAMPLING_SHARE:.0%} of the variance lies between samplings; "
+        f"{most} runs at 0%, {fewest} at 100%"
+    )
+    work = "A five-language study, equally narrow"
+    return Row(work, runs * ours, name, PUBLISHED_RUNS * theirs, runs * floor, target, note)

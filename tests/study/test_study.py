@@ -17,31 +17,9 @@ from samevoice.models.heads import AngularMarginHead
 from samevoice.runtime import hardware
 from samevoice.study import cell_recipe, cells, first_studies
 from samevoice.study.analyses import ANALYSES, Listed
-from samevoice.study.cells import CellTask
 from samevoice.study.folder import study_outputs
 from samevoice.training.assembly import check_recipe
 from tests.helpers import auc_of, read_json, read_words, refusal, samevoice, tiny_study
-
-
-@pytest.fixture
-def trained(monkeypatch):
-    """The cells that are trained during a test."""
-    run = CellTask.run
-    seen = []
-
-    def watched(task):
-        seen.append(task.cell)
-        return run(task)
-
-    monkeypatch.setattr(CellTask, "run", watched)
-    return seen
-
-
-@pytest.fixture(scope="module")
-def finished(corpus, tmp_path_factory):
-    out = tmp_path_factory.mktemp("study")
-    samevoice("study", "iberian_ecapa", **tiny_study(corpus, out))
-    return out
 
 
 def test_runs_csv_follows_from_the_kept_embeddings_and_the_saved_trials(finished):

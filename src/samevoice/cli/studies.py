@@ -1,8 +1,9 @@
-"""study, and a command for each of its analyses."""
+"""study, plan, and a command for each of its analyses."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from samevoice.cli.arguments import (
     MODEL_HELP,
@@ -16,14 +17,24 @@ from samevoice.cli.arguments import (
 from samevoice.errors import UserError
 from samevoice.study.analyses import ANALYSES
 
+if TYPE_CHECKING:
+    from samevoice.config.loading import Config
+
 ANALYSIS_KEYS = ("pivot", "min_bilingual_speakers", "min_bilingual_clips")
 OWN_KEYS = {"bilingual": "p_target", "shift": "language_distances"}
 WITHOUT_YAML = ("cltm", *OWN_KEYS)
 HARDWARE_KEYS = ("device", "precision")
+PUBLISHED = "published"
+WIDTH_HELP = (
+    f"of a gain's 95%% interval in AUC, or '{PUBLISHED}' for that of 20 samplings x 5 seeds"
+)
 
 
 def add_commands(commands: Commands) -> None:
-    _add_study_file(add_command(commands, study))
+    for command, use in {study: "plan first, for this width", plan: "the width"}.items():
+        parser = add_command(commands, command)
+        _add_study_file(parser)
+        parser.add_argument("--width", type=_width, help=f"{use} {WIDTH_HELP}")
     for name, listed in ANALYSES.items():
         summary = listed.summary
         parser = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
@@ -36,6 +47,15 @@ def add_commands(commands: Commands) -> None:
             other.add_argument("--out", type=path, metavar="DIR")
         elif name in OWN_KEYS:
             _add_single_model(parser, OWN_KEYS[name])
+
+
+def _width(text: str) -> float | str:
+    with suppress(ValueError):
+        if 0 < float(text) < 1:
+            return float(text)
+    if text != PUBLISHED:
+        raise ArgumentTypeError(f"give '{PUBLISHED}' or a fraction such as 0.01, not '{text}'")
+    return text
 
 
 def _add_study_file(parser: ArgumentParser, is_optional: bool = False) -> None:
@@ -58,7 +78,23 @@ def _add_single_model(parser: ArgumentParser, own_key: str) -> None:
 
 def study(args: Namespace) -> None:
     """Run every analysis of a study file, and write one report."""
-    _run_study(args)
+    if args.width is None:
+        _run_study(args)
+    elif args.dry_run:
+        plan(args)
+    else:
+        config = plan(args)
+        from samevoice.study import pipeline
+
+        pipeline.study(config)
+
+
+def plan(args: Namespace) -> "Config":
+    """Train a pilot, and say how few runs give intervals as narrow as wanted."""
+    config = config_of(args)
+    from samevoice.study import pilot
+
+    return pilot.plan(config, None if args.width == PUBLISHED else args.width, args.dry_run)
 
 
 def _run_analysis(name: str, args: Namespace) -> None:

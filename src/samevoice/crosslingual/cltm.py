@@ -19,6 +19,7 @@ from samevoice.crosslingual.uncertainty import (
     plain_interval,
     ratio_interval,
 )
+from samevoice.crosslingual.variance import Variance
 from samevoice.errors import UserError, some_of
 from samevoice.io.tables import LINE, parse_numbers, read_table, refuse_empty, refuse_rows
 
@@ -47,6 +48,7 @@ class Gains:
     base: NDArray
     gains: NDArray
     runs: int
+    variance: Variance
 
     @classmethod
     def of(cls, runs: pl.DataFrame, languages: Sequence[str] | None = None) -> "Gains":
@@ -66,7 +68,9 @@ class Gains:
         aucs = grid["auc"].to_numpy().reshape(len(each_run), len(names), -1)
         samplings = each_run["sampling"].to_numpy()
         means = np.array([aucs[samplings == each].mean(axis=0) for each in np.unique(samplings)])
-        return cls(names, means[..., 0], means[..., 1:] - means[..., :1], len(each_run))
+        # Luck that a run's models share with its base cancels, so the gains are split, not AUCs.
+        variance = Variance.of(aucs[..., 1:] - aucs[..., :1], samplings)
+        return cls(names, means[..., 0], means[..., 1:] - means[..., :1], len(each_run), variance)
 
     @property
     def self_gains(self) -> NDArray:
@@ -114,6 +118,18 @@ def transfer_matrix(
         "diagnostic_intervals": {name: plain_interval(ends) for name, ends in intervals},
         "samplings": len(gains.gains),
         "runs": gains.runs,
+        "variance": _variance_entry(gains.variance, gain_upper - gain_lower),
+    }
+
+
+def _variance_entry(variance: Variance, widths: NDArray) -> dict[str, Any]:
+    width = float(np.sqrt(np.mean(widths**2)))
+    is_split = np.isfinite(variance.sampling_share)
+    return {
+        "width": plain(width),
+        "total": plain(variance.total),
+        "sampling_share": plain(variance.sampling_share),
+        "samplings_of_one_seed": variance.fewest_samplings(width) if is_split else None,
     }
 
 

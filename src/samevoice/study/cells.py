@@ -28,7 +28,7 @@ from samevoice.scoring import Roc
 from samevoice.scoring.cosine import cosine_scores
 from samevoice.scoring.drawn_trials import draw_trials
 from samevoice.study import cell_recipe, first_studies
-from samevoice.study.design import Cell, Design, EvalSet
+from samevoice.study.design import Cell, Design, EvalSet, Run
 from samevoice.study.folder import CellFolder, StudyFolder
 from samevoice.training.fit import fit
 from samevoice.trials import Rows
@@ -180,10 +180,12 @@ class Cells:
         trials = self.trials[test]
         return Roc.of(cosine_scores(self.vectors(cell, test), trials), trials.is_target)
 
-    def runs(self, languages: list[str], pair: str | None = None) -> pl.DataFrame:
+    def runs(
+        self, languages: list[str], pair: str | None = None, runs: list[Run] | None = None
+    ) -> pl.DataFrame:
         """The table `runs.csv`, on the standard speakers or on the bilinguals of `pair`."""
         rows = []
-        for run in self.design.runs:
+        for run in runs or self.design.runs:
             for target in languages:
                 for donor in (None, *languages):
                     roc = self.roc(self.design.cell(run, target, donor), EvalSet(target, pair))

@@ -11,6 +11,9 @@ from samevoice.config.settings import Settings
 from samevoice.errors import UserError
 from samevoice.study.sampling import DrawRules, Population
 
+# A sampling, and a seed within it.
+Run = tuple[int, int]
+
 
 class EvalSet(NamedTuple):
     """Clips in `language`: by its standard speakers, or by bilinguals of the pivot and `pair`."""
@@ -94,21 +97,21 @@ class Design:
         return [name for name in self.settings.languages if EvalSet(name, name) in self.test_sets]
 
     @property
-    def runs(self) -> list[tuple[int, int]]:
+    def runs(self) -> list[Run]:
         return list(product(range(self.settings.samplings), range(self.settings.seeds)))
 
-    def cell(self, run: tuple[int, int], target: str, donor: str | None) -> Cell:
+    def cell(self, run: Run, target: str, donor: str | None) -> Cell:
         """The model behind one AUC. That of two languages serves both directions."""
         size = self.settings.n_clips * (2 if donor == target else 1)
         return Cell(*run, tuple(sorted({target, donor or target})), size)
 
-    def matrix_cells(self, languages: list[str]) -> list[Cell]:
+    def matrix_cells(self, languages: list[str], runs: list[Run] | None = None) -> list[Cell]:
         conditions = [
             *((name, None) for name in languages),
             *zip(languages, languages, strict=True),
             *combinations(languages, 2),
         ]
-        return [self.cell(run, *condition) for run in self.runs for condition in conditions]
+        return [self.cell(run, *condition) for run in runs or self.runs for condition in conditions]
 
     def pivot_cells(self) -> list[Cell]:
         return [self.cell(run, self.pivot, self.pivot) for run in self.runs]

@@ -10,7 +10,7 @@ from samevoice.steps.prepare import REJECTED
 from samevoice.study.analyses import ANALYSES
 
 RECORD = "study.json"
-REPORT_PAGE = "report"
+REPORT_PAGE, PLAN = "report", "plan"
 
 
 class CellFolder:
@@ -36,6 +36,7 @@ class StudyFolder:
         self.lists = root / "lists"
         self.manifest = self.lists / "manifest.csv"
         self.training_lists = self.lists / "training.csv"
+        self.plan = root / PLAN
 
     def cell(self, key: str) -> CellFolder:
         return CellFolder(self.cells / key)
@@ -66,3 +67,4 @@ def study_outputs() -> Outputs:
 
 STUDY_OUTPUTS = study_outputs()
 RUNS_OUTPUTS = Outputs("cltm", _files_of("cltm"))
+PLAN_OUTPUTS = Outputs(PLAN, (*files_of(PLAN), StudyFolder(Path()).runs.name))

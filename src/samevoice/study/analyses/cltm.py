@@ -61,7 +61,7 @@ def cltm_from_runs(runs: Path, out: Path, families: dict[str, str]) -> None:
 def cltm_chapter(cltm: Entry) -> Chapter:
     picture = Picture("cltm", _heat_map(cltm), "The transfer matrix as a heat map")
     parts: list[Part] = [INTRODUCTION.format(**cltm), picture]
-    parts += [Subheading("Raw gains in AUC"), _gains(cltm)]
+    parts += [Subheading("Raw gains in AUC"), _gains(cltm), *_variance(cltm)]
     parts += [Subheading("Diagnostics"), _diagnostics(cltm), Note(ABOUT_DIAGNOSTICS)]
     heading = "Cross-Lingual Transfer Matrix"
     return Chapter(heading, parts, cltm, _findings(cltm), csv=_csv(cltm), tex=_tex(cltm))
@@ -115,6 +115,23 @@ def _gains(cltm: Entry) -> Table:
         shown = (with_bounds(gain, bounds, "+.3f") for gain, *bounds in cells)
         rows.append([target, number(cltm["base_auc"][i]), *shown])
     return rows
+
+
+def _variance(cltm: Entry) -> list[Note]:
+    variance, sentences = cltm["variance"], []
+    if (width := variance["width"]) is not None:
+        sentences.append(f"A typical gain's interval is {width:.2g} wide (root mean square).")
+    if (share := variance["sampling_share"]) is not None:
+        sentences.append(
+            f"About {share:.0%} of a gain's variance lies between samplings, and {1 - share:.0%} "
+            "between the seeds of one."
+        )
+    if (fewest := variance["samplings_of_one_seed"]) and fewest < cltm["runs"]:
+        sentences.append(
+            f"So {fewest} samplings, each with one seed of its own, should give intervals as "
+            f"narrow as these {cltm['runs']} runs do."
+        )
+    return [Note(" ".join(sentences))] if sentences else []
 
 
 def _diagnostics(cltm: Entry) -> Table:
