@@ -20,7 +20,6 @@ Vectors = NDArray[np.float32]
 
 # What an npz may say of its clips beside their ids, and the manifest columns these come from.
 DETAILS = {"speakers": "spk_id", "durations": "duration", "languages": "language"}
-KALDI = (".ark", ".scp")
 UNREADABLE = (
     *(ValueError, TypeError, EOFError, AssertionError, RuntimeError),
     *(struct.error, zipfile.BadZipFile, zlib.error, TokenError, pl.exceptions.PolarsError),
@@ -94,11 +93,15 @@ def write_embeddings(path: Path, embeddings: Embeddings) -> None:
 
 
 def read_embeddings(path: Path) -> Embeddings:
-    """Read an npz of `ids` (clips,) and `embeddings` (clips, size), or a Kaldi ark or scp."""
+    """Read an npz of `ids` (clips,) and `embeddings` (clips, size), or Kaldi's vectors.
+
+    These are an scp, or an ark in binary or text form under any name.
+    """
     if not path.is_file():
         raise UserError(f"There is no file {path}.")
+    is_npz = path.suffix.lower() in (".npz", ".npy") or _starts_like_zip(path)
     try:
-        embeddings = _read_kaldi(path) if path.suffix.lower() in KALDI else _read_npz(path)
+        embeddings = _read_npz(path) if is_npz else _read_kaldi(path)
     except UNREADABLE as error:
         raise Damaged(
             f"{path} cannot be read as embeddings: expected a Kaldi ark or scp of vectors, or an "
@@ -131,6 +134,11 @@ def is_ours(path: Path) -> bool:
         return {"format_version.npy", "embeddings.npy"} <= set(archive.namelist())
 
 
+def _starts_like_zip(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(4) == b"PK\3\4"
+
+
 def _read_npz(path: Path) -> Embeddings:
     # Read first, so that a passing fault of the disk is not taken for damage.
     with np.load(io.BytesIO(path.read_bytes()), allow_pickle=False) as arrays:
@@ -152,5 +160,5 @@ def _read_npz(path: Path) -> Embeddings:
 def _read_kaldi(path: Path) -> Embeddings:
     from samevoice.io.ark import read_ark, read_scp
 
-    ids, vectors = read_ark(path) if path.suffix.lower() == ".ark" else read_scp(path)
+    ids, vectors = read_scp(path) if path.suffix.lower() == ".scp" else read_ark(path)
     return Embeddings(pl.DataFrame({"ID": ids}), vectors)
