@@ -8,7 +8,8 @@ from scipy.signal import correlate
 
 from samevoice.corpora.files import find_audio
 from samevoice.errors import UserError
-from samevoice.io.audio import UNREADABLE, Recording, read_audio, read_clips
+from samevoice.io.audio import UNREADABLE, Recording, Span, is_audio, read_audio, read_clips
+from samevoice.io.channels import UNRELATED
 from samevoice.io.encoding import encode, read_compressed, write_wav
 from tests.helpers import SHARED, needs_shared, noise_clip
 
@@ -123,3 +124,80 @@ def test_a_fault_of_the_machine_is_told_from_a_fault_of_the_file(tmp_path, monke
     assert read_clips(recording)[0].startswith("cannot be decoded")
     monkeypatch.setattr(av, "open", fail)
     assert read_clips(recording)[0].startswith(UNREADABLE)
+
+
+def two_voices(corpus):
+    paths = (sorted((corpus / "speech" / name).iterdir())[0] for name in ("mono0-000", "mono0-001"))
+    return [np.resize(read_audio(path), 32000) // 2 for path in paths]
+
+
+def stereo_clips(tmp_path, left, right, *channels):
+    soundfile.write(tmp_path / "a.wav", np.stack([left, right], 1).astype(np.int16), 16000)
+    return read_clips(Recording(str(tmp_path / "a.wav"), [Span(channel=c) for c in channels]))
+
+
+def test_two_voices_are_mixed_only_on_request(corpus, tmp_path):
+    left, right = two_voices(corpus)
+    unasked, second, mixed, third = stereo_clips(tmp_path, left, right, None, "B", "mix", "C")
+    assert unasked == UNRELATED
+    assert np.array_equal(second, right)
+    assert np.abs(mixed - (left + right) / 2).max() <= 0.5
+    assert third.startswith("it has no channel C")
+
+
+def test_one_voice_in_stereo_is_its_mean_unless_that_cancels(corpus, tmp_path):
+    voice, _ = two_voices(corpus)
+    rng = np.random.default_rng(0)
+    room = rng.normal(size=4000) * np.logspace(0, -3, 4000)
+    far = np.convolve(voice, room / np.linalg.norm(room) / 2)[:32000]
+    for other in (0 * voice, rng.normal(0, 200, 32000), np.roll(voice, 90), far):
+        unasked, mixed = stereo_clips(tmp_path, voice, other, None, "mix")
+        assert np.array_equal(unasked, mixed)
+    assert np.array_equal(stereo_clips(tmp_path, -0.9 * voice, voice, None)[0], voice)
+
+
+@pytest.mark.parametrize("kind", ["NIST", "AIFF", "AU", "CAF", "W64", "RF64", "OGG", "matroska"])
+def test_any_container_that_states_its_length_is_held_to_it(tmp_path, kind):
+    path = tmp_path / "sound.unfamiliar"
+    if kind == "matroska":
+        path.write_bytes(encode(noise_clip(4), kind, "flac", 0))
+    else:
+        soundfile.write(path, noise_clip(4), 16000, format=kind)
+    assert is_audio(path)
+    assert len(read_audio(path)) == 64000
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
+    with pytest.raises(UserError, match="truncated"):
+        read_audio(path)
+
+
+def test_joined_mp3_files_with_tags_are_whole(tmp_path):
+    tag = b"ID3\3\0\0\0\0\0\x40" + b"TIT2\0\0\0\5\0\0\0abcd".ljust(64, b"\0")
+    with (tmp_path / "joined.mp3").open("wb") as joined:
+        for part in (np.zeros(48000), noise_clip(4)):
+            soundfile.write(tmp_path / "part.mp3", part, 16000, bitrate_mode="VARIABLE")
+            joined.write(tag + (tmp_path / "part.mp3").read_bytes())
+    assert len(read_audio(tmp_path / "joined.mp3")) / 16000 == pytest.approx(7, abs=0.2)
+
+
+def test_a_pad_byte_counted_as_gsm_data_does_no_harm(tmp_path):
+    soundfile.write(path := tmp_path / "a.wav", noise_clip(1.5), 8000, "GSM610")
+    content = bytearray(path.read_bytes())
+    at = content.index(b"data") + 4
+    content[at : at + 4] = (75 * 65 + 1).to_bytes(4, "little")
+    path.write_bytes(content)
+    assert len(read_audio(path)) == 48000
+
+
+@pytest.mark.parametrize(
+    ("name", "script"),
+    [
+        ("list.wav", "ffconcat version 1.0\nfile real.mp3\n"),
+        ("list.m3u8", "#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\nreal.mp3\n#EXT-X-ENDLIST\n"),
+    ],
+)
+def test_a_playlist_leads_to_no_other_file(tmp_path, name, script):
+    soundfile.write(tmp_path / "real.mp3", noise_clip(1), 16000)
+    (tmp_path / name).write_text(script)
+    with av.open(str(tmp_path / name)) as followed:
+        assert followed.streams.audio
+    assert read_clips(Recording(str(tmp_path / name)))[0].startswith("cannot be decoded")

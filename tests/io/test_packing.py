@@ -1,19 +1,25 @@
 import errno
+import resource
 import shutil
 from pathlib import Path
 from types import SimpleNamespace
 
 import av
 import numpy as np
+import polars as pl
 import pytest
+import soundfile
 
 from samevoice.corpora import read_corpus
+from samevoice.corpora.leaks import shares_audio
 from samevoice.errors import UserError
 from samevoice.io import packing
 from samevoice.io.audio import read_clips
+from samevoice.io.channels import UNRELATED
 from samevoice.io.encoding import write_wav
-from samevoice.io.packing import PackedAudio, pack
+from samevoice.io.packing import SOUNDS, SPEECH, PackedAudio, pack
 from samevoice.io.storage import write_json
+from samevoice.manifest import read_manifest
 from tests.helpers import noise_clip
 
 
@@ -119,3 +125,36 @@ def test_a_passing_read_error_is_not_remembered(clips, tmp_path, monkeypatch):
     assert pack(clips, tmp_path / "packed")["reason"].count() == 0
     pack(clips, tmp_path / "packed", counting(decoded := []))
     assert decoded == []
+
+
+def test_an_index_without_channels_is_reused(clips, tmp_path):
+    pack(clips, tmp_path / "packed")
+    for index in (tmp_path / "packed").glob("*.parquet"):
+        pl.read_parquet(index).drop("channel", "vad").write_parquet(index)
+    pack(clips, tmp_path / "packed", counting(decoded := []))
+    assert decoded == []
+
+
+def test_the_sides_of_a_call_are_packed_apart_and_only_their_mix_leaks(tmp_path):
+    sides = [noise_clip(1, seed) * (np.arange(16000) // 5000 == seed) for seed in (0, 1)]
+    soundfile.write(tmp_path / "call.wav", np.stack(sides, 1), 16000)
+    rows = "ID,wav,channel\na,call.wav,A\nb,call.wav,B\nboth,call.wav,mix\nunsaid,call.wav,\n"
+    (tmp_path / "t.csv").write_text(rows)
+    clips = read_manifest(tmp_path / "t.csv", ("wav",))
+    packed = pack(clips, tmp_path / SPEECH)
+    assert packed["reason"].to_list() == [None, None, None, UNRELATED]
+    assert np.array_equal(PackedAudio(packed, tmp_path / SPEECH)[1], sides[1])
+    assert shares_audio(packed[:3], packed[0]).to_list() == [True, False, True]
+    assert shares_audio(packed[:3], packed[2]).all()
+    assert pack(clips[3], tmp_path / SOUNDS)["samples"].item() == 16000
+
+
+def test_readers_share_a_third_of_the_open_files_allowed(clips, tmp_path, monkeypatch):
+    monkeypatch.setattr(packing, "FEWEST_CLIPS_IN_SHARD", 1)
+    monkeypatch.setattr(resource, "getrlimit", lambda _: (9, 9))
+    packed = pack(clips, tmp_path / "packed")
+    banks = [PackedAudio(packed, tmp_path / "packed") for _ in range(4)]
+    before = len(list(Path("/dev/fd").iterdir()))
+    for audio in banks:
+        assert all(np.array_equal(audio[number], samples_of(number)) for number in range(8))
+    assert len(list(Path("/dev/fd").iterdir())) <= before + 3

@@ -10,7 +10,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from samevoice.io.packing import PackedAudio
+from samevoice.io.channels import MIX
+from samevoice.io.packing import PackedAudio, with_spans
 
 SOUND = ["samples", "checksum"]
 PROBE_BYTES = 4096
@@ -19,13 +20,16 @@ PROBE_BYTES = 4096
 def shares_audio(clips: pl.DataFrame, held_out: pl.DataFrame) -> pl.Series:
     """For each clip, whether a held-out one has its samples or overlaps it in one recording.
 
+    Two channels of a recording are different audio, and their mix is both.
+
     >>> talk = {"wav": "talk.wav", "start": [0, 50, 100], "stop": [100, 150, 200]}
     >>> clips = pl.DataFrame(talk | {"samples": 100, "checksum": [1, 2, 3]})
     >>> shares_audio(clips, clips[0]).to_list()
     [True, True, False]
     """
-    columns = ["wav", "start", "stop", *SOUND]
-    own, held = (table.select(columns).with_row_index("row") for table in (clips, held_out))
+    columns = ["wav", "start", "stop", "channel", "vad", *SOUND]
+    own, held = (with_spans(table).select(columns) for table in (clips, held_out))
+    own, held = (table.with_row_index("row") for table in (own, held))
     own, held = (table.filter(pl.col("samples") > 0) for table in (own, held))
     is_shared = np.zeros(len(clips), bool)
     is_shared[own.join(held, SOUND, "semi")["row"].to_numpy()] = True
@@ -67,12 +71,23 @@ def with_sure_checksums(clips: pl.DataFrame, folder: Path) -> pl.DataFrame:
 def _overlapping(clips: pl.DataFrame, held_out: pl.DataFrame) -> pl.Series:
     """The `row` of each clip that overlaps a held-out one."""
     both = pl.concat([clips, held_out], how="vertical_relaxed")
-    if both["start"].is_null().all() and both["stop"].is_null().all():
+    if both.select(pl.all_horizontal(pl.col("start", "stop", "channel").is_null().all())).item():
         return clips["row"].clear()
     start = pl.col("start").cast(pl.Int64).fill_null(0)
+    stop = pl.when(pl.col("vad").is_null()).then(start + pl.col("samples")).otherwise("stop")
     recording = pl.col("wav").replace(_copies(both["wav"].unique().to_list()))
-    spans = both.select("row", wav=recording, start=start, last=start + pl.col("samples") - 1)
+    channel = pl.col("channel").fill_null(MIX)
+    spans = both.select("row", channel, wav=recording, start=start, last=stop - 1)
     own, held = spans[: len(clips)].sort("last"), spans[len(clips) :].sort("start")
+    rows = [clips["row"].clear()]
+    for (name,), part in own.partition_by("channel", as_dict=True).items():
+        rows.append(
+            _reached(part, held if name == MIX else held.filter(channel.is_in([name, MIX])))
+        )
+    return pl.concat(rows)
+
+
+def _reached(own: pl.DataFrame, held: pl.DataFrame) -> pl.Series:
     # Of the held-out spans that begin before a clip ends, the one that reaches furthest decides.
     reach = held.select("wav", begins="start", reach=pl.col("last").cum_max().over("wav"))
     met = own.join_asof(reach, left_on="last", right_on="begins", by="wav", check_sortedness=False)

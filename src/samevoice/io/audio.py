@@ -1,8 +1,8 @@
 """The one place that decodes audio. Everything comes out as 16 kHz mono."""
 
 import io
-import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,8 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from samevoice.errors import UserError
+from samevoice.io.channels import MIX, UNRELATED, has_channel, take_channel, voice_in
+from samevoice.io.containers import frames_of, opened
 from samevoice.io.containers import is_audio as is_audio
-from samevoice.io.containers import opened
+from samevoice.io.truncation import declared_bytes, declared_seconds
 
 Samples = NDArray[np.int16]
 Signal = NDArray[np.float32]  # Full scale is 1.
@@ -24,7 +26,7 @@ SHORTEST_SECONDS = 0.1
 LONGEST_HOURS = 12
 BLOCK_SAMPLES = 1 << 20
 # Headers and segment lists are off by up to this much through codec padding and rounding.
-SLACK_SECONDS = 0.2
+SLACK_SECONDS, SLACK_BYTES = 0.2, 72
 # A glitch stands this many times higher than all but this many samples. Speech stays below 3.
 GLITCH_HEIGHT, GLITCH_SAMPLES = 5, 80
 # How a reason starts if the fault lies with the machine and may pass, and not with the file.
@@ -35,11 +37,29 @@ class UnusableAudio(Exception):
     """The message is the reason, as it stands in `rejected.csv`."""
 
 
+class Span(NamedTuple):
+    """A clip's place in its file, in samples. None stands for the file's ends, or its one voice.
+
+    `vad` lists the stretches to join, where not all of the span counts: "0-8000 9600-16000".
+    """
+
+    start: int | None = None
+    stop: int | None = None
+    channel: str | None = None
+    vad: str | None = None
+
+    def cut(self, whole: np.ndarray) -> np.ndarray:
+        if self.vad is None:
+            return whole[..., self.start : self.stop]
+        bounds = (stretch.split("-") for stretch in self.vad.split())
+        return np.concatenate([whole[..., int(start) : int(stop)] for start, stop in bounds], -1)
+
+
 class Recording(NamedTuple):
-    """A file, and the (start, stop) samples of each clip in it. None stands for its ends."""
+    """A file, and the fields of a `Span` for each clip in it."""
 
     path: str
-    spans: Sequence[tuple[int | None, int | None]] = ((None, None),)
+    spans: Sequence[tuple[Any, ...]] = (Span(),)
     is_response: bool = False
 
 
@@ -53,48 +73,60 @@ def read_audio(path: str | Path) -> Samples:
 
 def read_clips(recording: Recording) -> list[Samples | str]:
     """Decode a file once. Each span gives its samples, or the reason why it is unusable."""
-    try:
-        signal = _decode_file(Path(recording.path), first_channel=recording.is_response)
-    except UnusableAudio as reason:
-        return [str(reason)] * len(recording.spans)
-    # A glitch beyond full scale would set the level, and round the speech away.
-    if peak_of(signal) > 1 and not recording.is_response:
-        signal = without_glitches(signal)
+
+    def in_16_bits(signal: Signal) -> Samples:
+        # A glitch beyond full scale would set the level, and round the speech away.
+        if peak_of(signal) > 1 and not recording.is_response:
+            signal = without_glitches(signal)
+        return _to_16_bits(signal)
+
     return [
         "silent" if not isinstance(clip, str) and int(clip.max()) - int(clip.min()) <= 2 else clip
-        for clip in _cut(_to_16_bits(signal), recording)
+        for clip in _read(recording, in_16_bits)
     ]
 
 
 def read_signals(recording: Recording) -> list[Signal | str]:
     """Like `read_clips`, before anything is rounded to 16 bits."""
+    return _read(recording, np.asarray)
+
+
+def _read(recording: Recording, convert: Callable[[Signal], np.ndarray]) -> list[Any]:
     try:
-        return _cut(_decode_file(Path(recording.path), recording.is_response), recording)
+        channels = _decode_file(Path(recording.path))
     except UnusableAudio as reason:
         return [str(reason)] * len(recording.spans)
-
-
-def _cut(whole: np.ndarray, recording: Recording) -> list[Any]:
+    seconds = channels.shape[1] / SAMPLE_RATE
     shortest = 1 if recording.is_response else SHORTEST_SECONDS * SAMPLE_RATE
-    clips: list[np.ndarray | str] = []
-    for start, stop in recording.spans:
-        clip = whole[start:stop]
-        if (stop or 0) > len(whole) + SLACK_SECONDS * SAMPLE_RATE:
-            clips.append(f"the segment ends after the recording ({len(whole) / SAMPLE_RATE:.2f} s)")
-        elif len(clip) < shortest:
-            clips.append(f"too short ({len(clip) / SAMPLE_RATE:.3f} s)")
-        else:
-            clips.append(clip)
-    return clips
+    whole = cache(lambda channel: convert(take_channel(channels, channel)))
+
+    def clip_of(span: Span) -> np.ndarray | str:
+        if (span.stop or 0) / SAMPLE_RATE > seconds + SLACK_SECONDS:
+            return f"the segment ends after the recording ({seconds:.2f} s)"
+        heard = span.cut(channels)
+        if heard.shape[1] < shortest:
+            return f"too short ({heard.shape[1] / SAMPLE_RATE:.3f} s)"
+        channel = "A" if recording.is_response else span.channel or voice_in(heard)
+        if channel is None:
+            return UNRELATED
+        if not has_channel(channels, channel):
+            return f"it has no channel {channel}, only {len(channels)}"
+        return span.cut(whole(channel))
+
+    return [clip_of(Span(*span)) for span in recording.spans]
 
 
-def _decode_file(path: Path, first_channel: bool) -> Signal:
+def _decode_file(path: Path) -> Signal:
     try:
         if not path.is_file():
             raise UnusableAudio("no such file")
-        _refuse_cut_wav(path)
+        size, declared = path.stat().st_size, declared_bytes(path)
+        if size == 0:
+            raise UnusableAudio("empty file")
+        if declared > size + SLACK_BYTES:
+            raise UnusableAudio(f"truncated ({size:,} of {declared:,} bytes)")
         with opened(path) as container:
-            return _decode(container, first_channel)
+            return _decode(container)
     except (av.FFmpegError, OSError, MemoryError, ValueError) as error:
         cause = getattr(error, "strerror", None) or str(error) or "out of memory"
         # The file has been opened once by then, and FFmpeg's decoders say EPERM for any bad data.
@@ -105,51 +137,31 @@ def _decode_file(path: Path, first_channel: bool) -> Signal:
         ) from error
 
 
-def _refuse_cut_wav(path: Path) -> None:
-    """FFmpeg reads a cut WAV file to its end without a word, so ask the header."""
-    with path.open("rb") as file:
-        header = file.read(12)
-        size = file.seek(0, os.SEEK_END)
-    if size == 0:
-        raise UnusableAudio("empty file")
-    declared = int.from_bytes(header[4:8], "little")
-    written_to_a_pipe = declared >= 0x7FFF0000
-    if header.startswith(b"RIFF") and not written_to_a_pipe and declared > size + 64:
-        raise UnusableAudio(f"truncated ({size:,} of {declared + 8:,} bytes)")
-
-
-def _decode(container: av.container.InputContainer, first_channel: bool = False) -> Signal:
+def _decode(container: av.container.InputContainer) -> Signal:
+    """(channels, samples)"""
     if not container.streams.audio:
         raise UnusableAudio("holds no audio")
     stream = container.streams.audio[0]
-    declared = _declared_seconds(container, stream)
+    declared = declared_seconds(container, stream)
     too_long = UnusableAudio(f"longer than {LONGEST_HOURS} hours; split it")
     if declared > LONGEST_HOURS * 3600:
         raise too_long
 
-    blocks = [np.empty(0, np.float32)]
+    blocks = []
     count = 0
-    for frame in _resampled(container.decode(stream)):
-        channels = frame.to_ndarray().reshape(frame.samples, -1).T
-        heard = channels[:1] if first_channel else channels
-        blocks.append(np.asarray(sum(heard) / len(heard), np.float32))
+    for frame in _resampled(frames_of(container, stream)):
+        blocks.append(np.asarray(frame.to_ndarray(), np.float32).reshape(frame.samples, -1).T)
         count += frame.samples
         if count > LONGEST_HOURS * 3600 * SAMPLE_RATE:
             raise too_long
     if count / SAMPLE_RATE < declared - SLACK_SECONDS:
         raise UnusableAudio(f"truncated ({count / SAMPLE_RATE:.2f} of {declared:.2f} s)")
-    signal = np.concatenate(blocks)
-    if not np.isfinite(peak_of(signal)):
+    if len({len(block) for block in blocks}) > 1:
+        blocks = [take_channel(block, MIX)[None] for block in blocks]
+    channels = np.concatenate(blocks or [np.empty((1, 0), np.float32)], axis=1)
+    if not np.isfinite(peak_of(channels)):
         raise UnusableAudio("holds samples that are not numbers")
-    return signal
-
-
-def _declared_seconds(container: av.container.InputContainer, stream: av.AudioStream) -> float:
-    """The length that the header states; 0 where FFmpeg only guesses it from the bit rate."""
-    kind = container.format.name
-    has_xing_header = kind == "mp3" and bool(stream.start_time)
-    is_stated = has_xing_header or kind in ("flac", "wav") or "m4a" in kind
-    return float((stream.duration or 0) * (stream.time_base or 0)) if is_stated else 0.0
+    return channels
 
 
 def _resampled(frames: Iterator[av.AudioFrame]) -> Iterator[av.AudioFrame]:
@@ -199,7 +211,7 @@ def _to_16_bits(signal: Signal) -> Samples:
 
 def decode(encoded: bytes) -> Samples:
     with av.open(io.BytesIO(encoded), "r") as container:
-        return _to_16_bits(_decode(container))
+        return _to_16_bits(take_channel(_decode(container), MIX))
 
 
 def measure_clips(recording: Recording) -> list[int | str]:

@@ -1,7 +1,7 @@
 """Packed audio: each clip decoded once into 16-bit shards, to be cropped at random.
 
-Clips are looked up by file, size, time and span, so a stopped packing continues, new clips are
-added, and those of a changed file or a damaged shard are decoded again.
+Clips are looked up by file, size, time, span and channel, so a stopped packing continues, new clips
+are added, and those of a changed file or a damaged shard are decoded again.
 """
 
 import functools
@@ -9,9 +9,11 @@ import hashlib
 import io
 import logging
 import os
+import resource
 import shutil
+import weakref
 from collections.abc import Callable, Iterator
-from itertools import chain
+from itertools import chain, groupby
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +21,8 @@ import polars as pl
 from tqdm import tqdm
 
 from samevoice.errors import Damaged, UserError, some_of
-from samevoice.io.audio import SAMPLE_RATE, UNREADABLE, Recording, Samples, read_clips
+from samevoice.io.audio import SAMPLE_RATE, UNREADABLE, Recording, Samples, Span, read_clips
+from samevoice.io.channels import MIX
 from samevoice.io.shards import PLACE, Shard
 from samevoice.io.storage import fingerprint, locked, read_record, write_record
 from samevoice.io.tables import read_parquet
@@ -31,9 +34,9 @@ Reader = Callable[[Recording], list[Samples | str]]
 
 # The parts of a packed folder.
 SPEECH, SOUNDS, CODED = "speech", "sounds", "coded"
-KEY = ["wav", "start", "stop", "file_bytes", "file_time"]
+KEY = ["wav", *Span._fields, "file_bytes", "file_time"]
 WAS_UNREADABLE = pl.col("reason").str.starts_with(UNREADABLE).fill_null(False)
-# A kill loses at most one shard, and training keeps every shard open.
+# A kill loses at most one shard, and training keeps every shard open if it may.
 MOST_SHARDS = 200
 FEWEST_CLIPS_IN_SHARD = 500
 CLIPS_TO_ESTIMATE_SIZE = 50
@@ -50,7 +53,7 @@ def pack(
         read_record(folder / "pack.json")
     else:
         write_record(folder / "pack.json", {"sample_rate": SAMPLE_RATE})
-    clips = with_file_stamps(clips.drop(*PLACE, strict=False))
+    clips = with_file_stamps(with_spans(clips.drop(*PLACE, strict=False)))
     index = _read_index(folder, clips)
     # A clip that the disk once failed to deliver gets another try.
     settled = index.filter(~WAS_UNREADABLE)
@@ -66,11 +69,17 @@ def pack(
     return packed.with_columns(duration=duration).drop("file_bytes", "file_time")
 
 
+def with_spans(clips: pl.DataFrame) -> pl.DataFrame:
+    """With every field of a `Span`. The first release stored tables without the last two."""
+    missing = [name for name in ("channel", "vad") if name not in clips.columns]
+    return clips.with_columns(pl.lit(None, pl.String).alias(name) for name in missing)
+
+
 def recordings(clips: pl.DataFrame, is_response: bool = False) -> Iterator[Recording]:
     """The clips in their order, with neighbours from one file joined so that it is read once."""
-    runs = clips.group_by(pl.col("wav").rle_id().alias("run"), maintain_order=True)
-    for _, wav, starts, stops in runs.agg(pl.col("wav").first(), "start", "stop").iter_rows():
-        yield Recording(wav, list(zip(starts, stops, strict=True)), is_response)
+    rows = with_spans(clips).select("wav", *Span._fields).iter_rows()
+    for wav, run in groupby(rows, key=lambda row: row[0]):
+        yield Recording(wav, [row[1:] for row in run], is_response)
 
 
 def with_file_stamps(clips: pl.DataFrame) -> pl.DataFrame:
@@ -88,7 +97,7 @@ def with_file_stamps(clips: pl.DataFrame) -> pl.DataFrame:
 def _read_index(folder: Path, clips: pl.DataFrame) -> pl.DataFrame:
     parts = [pl.DataFrame(schema={**clips.select(KEY).schema, **PLACE})]
     parts += (read_parquet(shard.index_path) for shard in Shard.all_in(folder) if shard.is_whole())
-    index = pl.concat(parts).sort(WAS_UNREADABLE, maintain_order=True)
+    index = pl.concat(parts, how="diagonal").sort(WAS_UNREADABLE, maintain_order=True)
     return index.unique(KEY, keep="first", maintain_order=True)
 
 
@@ -126,7 +135,9 @@ def _write_shards(keys: pl.DataFrame, folder: Path, reader: Reader, is_response:
     size = max(FEWEST_CLIPS_IN_SHARD, -(-len(keys) // MOST_SHARDS))
     with tqdm(total=len(keys), desc=f"Packing {folder.name}", unit="clip", disable=None) as bar:
         for part in keys.iter_slices(size):
-            decoded = in_parallel(reader, list(recordings(part, is_response)))
+            # Music and noise are no one's voice, so their channels may be unrelated.
+            asked = part.with_columns(channel=pl.lit(MIX)) if folder.name == SOUNDS else part
+            decoded = in_parallel(reader, list(recordings(asked, is_response)))
             Shard(folder, fingerprint(part.rows())).write(part, chain.from_iterable(decoded))
             bar.update(len(part))
 
@@ -149,7 +160,10 @@ class PackedAudio:
         if damaged := [shard.samples_path for shard in shards if not shard.is_whole()]:
             raise Damaged(f"{some_of(damaged)}: missing or damaged. Run the prepare stage again.")
         self._paths = [str(shard.samples_path) for shard in shards]
-        self._open = functools.lru_cache(maxsize=MOST_SHARDS + 1)(_ClosingFile)
+        self._open = _shard_opener(resource.getrlimit(resource.RLIMIT_NOFILE)[0])
+        # A shard may have been made again under its name, or be deleted once this is done with.
+        self._open.cache_clear()
+        weakref.finalize(self, self._open.cache_clear)
 
     def __len__(self) -> int:
         return len(self.lengths)
@@ -169,6 +183,12 @@ class PackedAudio:
             if os.preadv(shard.fileno(), [out[:count].data], 2 * (offset + start)) < 2 * count:
                 raise Damaged(f"{shard.name} is cut short. Run the prepare stage again.")
             out, start = out[count:], 0
+
+
+@functools.cache
+def _shard_opener(most_open_files: int) -> "functools._lru_cache_wrapper[_ClosingFile]":
+    """All readers together keep a third of the files open that the process may have."""
+    return functools.lru_cache(most_open_files // 3 if most_open_files > 0 else None)(_ClosingFile)
 
 
 class _ClosingFile(io.FileIO):
