@@ -16,9 +16,11 @@ def load(
     device: str = "auto",
     precision: str = "auto",
     batch_size: int | None = None,
+    back_end: "str | Path | None" = None,
 ) -> "SpeakerModel":
-    """Load a run's output folder, an exported folder, or a SpeechBrain folder or hub name.
+    """Load a samevoice, SpeechBrain or transformers folder or hub name, an ONNX file or a function.
 
+    A function is named `file.py:function`. `back_end` is a file that `audit` saved for the model.
     `embed` turns a list of paths, or of 16 kHz arrays, into float32 of shape (clips, size).
     `verify` gives the `score` of two, and `same_speaker` or the `reason` why that is None::
 
@@ -41,7 +43,8 @@ def load(
     """
     from samevoice.steps.embed import load_speaker_model
 
-    return load_speaker_model(model, device, precision, batch_size)
+    loaded = load_speaker_model(model, device, precision, batch_size)
+    return loaded if back_end is None else loaded.with_back_end(back_end)
 
 
 def audit(

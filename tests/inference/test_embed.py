@@ -175,4 +175,4 @@ def test_a_mistyped_path_fetches_nothing_but_a_speechbrain_clone_hides_no_model(
         (tmp_path / name).mkdir()
     assert "is not a model" in refusal("export", "results/frist", out="out")
     load_model("speechbrain/spkrec-ecapa-voxceleb")
-    assert asked == ["speechbrain/spkrec-ecapa-voxceleb"]
+    assert set(asked) == {"speechbrain/spkrec-ecapa-voxceleb"}

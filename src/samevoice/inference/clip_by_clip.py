@@ -1,5 +1,6 @@
 """An encoder made of a function of one clip. Nothing is padded, so no clip moves another."""
 
+import contextlib
 import math
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -18,6 +19,7 @@ from samevoice.io.audio import FULL_SCALE, SAMPLE_RATE, Samples, Signal
 
 # Bounds the memory of all threads together.
 MOST_SAMPLES_AT_ONCE = 1200 * SAMPLE_RATE
+SAFE_SAMPLES = 2 * SAMPLE_RATE
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ class ClipByClip:
     longest_seconds: float = math.inf
     threads: int = 1
     threshold: Threshold | None = None
+    keeps_level: bool = False
 
     def embed(self, clips: Sequence[Samples], bar: tqdm | None = None) -> Vectors:
         # With the longest first, the threads end together.
@@ -70,6 +73,20 @@ class ClipByClip:
                 f"{len(piece) / SAMPLE_RATE:.2f} s. Mend the model, or leave such clips out."
             )
         return vector
+
+
+def repeating_if_short(function: Callable[[Signal], Any], name: str) -> Callable[[Signal], Any]:
+    """A clip that is too short for a network's convolutions or pooling is repeated to 2 s."""
+
+    def embed(wave: Signal) -> Any:
+        if len(wave) < SAFE_SAMPLES:
+            with contextlib.suppress(UserError, RuntimeError):
+                if np.isfinite(vector := as_vector(function(wave), name)).all():
+                    return vector
+            wave = np.resize(wave, SAFE_SAMPLES)
+        return function(wave)
+
+    return embed
 
 
 def as_vector(output: Any, name: str) -> Vectors:

@@ -3,7 +3,7 @@
 import math
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -30,24 +30,33 @@ TAPER = (np.hanning(512) / np.hanning(512).sum()).astype(np.float32)
 SURE_OFFSET = 6
 # From this peak up, rounding to 16 bits is too faint to move an embedding.
 LEAST_PEAK = 1 / 4
+# A codec may overshoot 1. A clip beyond this is on another scale.
+LOUDEST_PEAK = 2
 MOST_CHANNELS = 8
 
 
-def read_conditioned(recording: Recording, whole: bool) -> list[Samples | str]:
+def read_conditioned(
+    recording: Recording, whole: bool, keep_level: bool = False
+) -> list[Samples | str]:
     """Each clip of a file, or the reason why it is unusable."""
     signals = read_signals(recording)
-    return [clip if isinstance(clip, str) else conditioned(clip, whole) for clip in signals]
+    return [
+        clip if isinstance(clip, str) else conditioned(clip, whole, keep_level) for clip in signals
+    ]
 
 
-def take_conditioned(audio: Audio, whole: bool) -> Samples | str:
+def take_conditioned(audio: Audio, whole: bool, keep_level: bool = False) -> Samples | str:
     if isinstance(audio, str | os.PathLike):
-        return read_conditioned(Recording(str(Path(audio).expanduser())), whole)[0]
+        return read_conditioned(Recording(str(Path(audio).expanduser())), whole, keep_level)[0]
     signal = _as_signal(audio)
-    return signal if isinstance(signal, str) else conditioned(signal, whole)
+    return signal if isinstance(signal, str) else conditioned(signal, whole, keep_level)
 
 
-def conditioned(signal: Signal, whole: bool) -> Samples | str:
-    """Without glitches, offset or, unless `whole`, long pauses. An ordinary clip is unchanged."""
+def conditioned(signal: Signal, whole: bool, keep_level: bool = False) -> Samples | str:
+    """Without glitches, offset or, unless `whole`, long pauses. An ordinary clip is unchanged.
+
+    With `keep_level`, a quiet clip is neither raised nor rounded: it is float32, on int16's scale.
+    """
     signal = without_glitches(signal)
     if _is_silent(signal):
         return "silent"
@@ -58,6 +67,8 @@ def conditioned(signal: Signal, whole: bool) -> Samples | str:
             return NO_SPEECH
         signal = speech if len(speech) == len(signal) else _centred(speech)
     peak = float(peak_of(signal))
+    if keep_level and peak < LOUDEST_PEAK:
+        return cast(Samples, signal * np.float32(FULL_SCALE))
     # A power of two loses nothing of samples that had 16 bits to begin with.
     gain = 1 if LEAST_PEAK <= peak <= 1 else 2.0 ** -math.ceil(math.log2(peak))
     return rounded(signal, gain * FULL_SCALE)

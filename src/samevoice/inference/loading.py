@@ -9,11 +9,13 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from samevoice.errors import UserError
-from samevoice.inference.encoder import Encoder
+from samevoice.inference.encoder import Encoder, Located
+from samevoice.inference.hub import locate
 from samevoice.inference.kinds import KINDS
 
 if TYPE_CHECKING:
     from samevoice.inference.model import Model
+    from samevoice.runtime.hardware import Hardware
 
 logger = logging.getLogger(__name__)
 
@@ -42,7 +44,7 @@ class Request:
         options = {}
         if not Path(name).expanduser().exists() and (parts := WITH_OPTIONS.fullmatch(name)):
             place, options = parts[1], dict(re.findall(r"(\w+)=([^:,]+)", parts[2]))
-        return replace(cls(name, _locate(place), *hardware), options=options)
+        return replace(cls(name, locate(place), *hardware), options=options)
 
     def warn_of_unused_hardware(self, reason: str) -> None:
         """Not an error, since one audit gives the same flags to models of several kinds."""
@@ -56,29 +58,42 @@ class Request:
 
         return TorchEncoder(model, choose_hardware(self.device, self.precision), self.batch_size)
 
+    def hardware_as_published(self) -> "Hardware":
+        """For another library's forward pass, which is in fp32 unless the user chooses."""
+        from samevoice.runtime.hardware import choose_hardware
 
-def load_encoder(name: str | Path, device: str, precision: str, batch_size: int | None) -> Encoder:
+        return choose_hardware(self.device, "fp32" if self.precision == "auto" else self.precision)
+
+
+def load_encoder(name: str | Path, device: str, precision: str, batch_size: int | None) -> Located:
     """A MODEL of any kind."""
     request = Request.of(name, device, precision, batch_size)
-    return _kind_of(request, offering="load").load(request)
+    return Located(_kind_of(request).load(request), request.path)
 
 
 def load_model(name: str | Path) -> "Model":
     """A MODEL as a torch network, to export or to train further."""
     request = Request.of(name)
-    return _kind_of(request, offering="read_model").read_model(request)
+    kind = _kind_of(request)
+    if not hasattr(kind, "read_model"):
+        raise UserError(
+            f"{name} can be embedded with and audited, but only a samevoice or SpeechBrain folder "
+            "can be exported or trained further. A transformers checkpoint, less any x-vector "
+            "head, can start a HuBERT recipe as --pretrained_model."
+        )
+    return kind.read_model(request)
 
 
-def _kind_of(request: Request, offering: str) -> ModuleType:
-    asked = []
+def _kind_of(request: Request) -> ModuleType:
     for description, module in KINDS.items():
         kind = import_module(module)
-        if hasattr(kind, offering):
-            if kind.recognises(request):
-                _check_options(request, getattr(kind, "OPTIONS", ()), description)
-                return kind
-            asked.append(description)
-    raise UserError(f"{request.name} is not a model. Give {', '.join(asked)}, or a hub name.")
+        if kind.recognises(request):
+            _check_options(request, getattr(kind, "OPTIONS", ()), description)
+            return kind
+    cause = "" if request.path.exists() else ": there is no such file or folder"
+    raise UserError(
+        f"{request.name} is not a model{cause}. Give {', '.join(KINDS)}, or a hub name."
+    )
 
 
 def _check_options(request: Request, known: tuple[str, ...], description: str) -> None:
@@ -88,21 +103,3 @@ def _check_options(request: Request, known: tuple[str, ...], description: str) -
             raise UserError(
                 f"{request.name}: '{key}' is no option of {description}, which has {takes}."
             )
-
-
-def _locate(name: str) -> Path:
-    """The path itself, or the folder into which a name on the hub is fetched."""
-    path = Path(name).expanduser()
-    # A mistyped path must not fetch a stranger's model, but a clone of SpeechBrain may lie here.
-    may_be_typo = path.parent.is_dir() and path.parent.name != "speechbrain"
-    if path.exists() or may_be_typo or not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name):
-        return path
-    from huggingface_hub import snapshot_download
-
-    try:
-        return Path(snapshot_download(name, allow_patterns=["*.json", "*.yaml", "*.ckpt"]))
-    except (OSError, ValueError) as error:
-        raise UserError(
-            f"There is no folder {name}, and no such model could be fetched from huggingface.co "
-            f"({str(error).splitlines()[0]})."
-        ) from error

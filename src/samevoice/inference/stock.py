@@ -10,11 +10,25 @@ from samevoice.config.descriptions import Description, arguments_of, parse, reso
 from samevoice.errors import UserError
 from samevoice.inference.loading import HYPERPARAMS
 from samevoice.inference.model import WEIGHTS, Model
+from samevoice.inference.stock_parts import described_features, load_parts
 from samevoice.io.tables import read_text
 from samevoice.io.weights import Weights, load_into, load_tensors
 
 STOCK_ECAPA = "!new:speechbrain.lobes.models.ECAPA_TDNN.ECAPA_TDNN"
 STOCK_FBANK = "!new:speechbrain.lobes.features.Fbank"
+STOCK_NORM = "!new:speechbrain.processing.features.InputNormalization"
+USUAL_FBANK = {
+    "deltas": False,
+    "context": False,
+    "requires_grad": False,
+    "sample_rate": 16000,
+    "f_min": 0,
+    "f_max": 8000,
+    "n_fft": 400,
+    "win_length": 25,
+    "hop_length": 10,
+    "filter_shape": "triangular",
+}
 STOCK_THRESHOLD = 0.25
 RENAMED = (
     (r"^blocks\.0\.", "stem."),
@@ -39,36 +53,49 @@ def read_stock_model(folder: Path, name: str) -> Model:
     try:
         hparams = resolve(parse(read_text(path)))
         modules = hparams | hparams.get("modules", {})
-        features, network = _features(modules, path), modules["embedding_model"]
+        network = modules["embedding_model"]
         loading = arguments_of(hparams["pretrainer"]) if "pretrainer" in hparams else {}
         weights_name = Path(loading.get("paths", {}).get("embedding_model", WEIGHTS)).name
+        is_usual = _has_usual_features(modules) and "embedding_model" in loading.get(
+            "loadables", modules
+        )
+        features = _mel_features(modules) if is_usual else described_features(modules)
     except (YAMLError, KeyError, ValueError, TypeError, AttributeError) as error:
         raise UserError(f"{path} describes no SpeechBrain speaker model ({error}).") from error
+    if not is_usual:
+        model = _built(features, network, name)
+        load_parts(model.encoder, folder)
+        return model
     weights = load_tensors(folder / weights_name)
     if tag_of(network) == STOCK_ECAPA and (arguments := ecapa_arguments(arguments_of(network))):
         network, weights = {"!new:samevoice.models.ecapa.Ecapa": arguments}, ecapa_weights(weights)
-    about = {"starting_point": name, "threshold_source": "SpeechBrain's default, not fitted"}
-    parts = {"compute_features": features, "embedding_model": network}
-    model = Model.build(parts, threshold=STOCK_THRESHOLD, about=about)
+    model = _built(features, network, name)
     load_into(model.encoder.embedding_model, weights, folder)
     return model
 
 
-def _features(modules: dict[str, Description], path: Path) -> Description:
-    defaults = {"deltas": False, "context": False, "requires_grad": False, "sample_rate": 16000}
-    defaults |= {"f_min": 0, "f_max": 8000, "n_fft": 400, "win_length": 25, "hop_length": 10}
-    fbank, norm = (arguments_of(modules[key]) for key in ("compute_features", "mean_var_norm"))
-    if (
-        tag_of(modules["compute_features"]) != STOCK_FBANK
-        or any(fbank.get(key) not in (None, value) for key, value in defaults.items())
-        or fbank.get("filter_shape", "triangular") != "triangular"
-        or (norm.get("norm_type"), norm.get("std_norm")) != ("sentence", False)
-    ):
-        raise UserError(
-            f"{path}: only the features of SpeechBrain's speaker recipes can be read: Fbank at "
-            "16 kHz with any n_mels, less the sentence mean."
-        )
-    return {"!new:samevoice.models.features.MelFeatures": {"n_mels": fbank.get("n_mels", 40)}}
+def _built(features: Description, network: Description, name: str) -> Model:
+    about = {"starting_point": name, "threshold_source": "SpeechBrain's default, not fitted"}
+    parts = {"compute_features": features, "embedding_model": network}
+    return Model.build(parts, threshold=STOCK_THRESHOLD, about=about)
+
+
+def _has_usual_features(modules: dict[str, Description]) -> bool:
+    """Those of SpeechBrain's speaker recipes: Fbank with any n_mels, less the sentence mean."""
+    features, norm = modules["compute_features"], modules.get("mean_var_norm")
+    if tag_of(features) != STOCK_FBANK or tag_of(norm) != STOCK_NORM:
+        return False
+    fbank = arguments_of(features)
+    return (
+        all(fbank.get(key) in (None, value) for key, value in USUAL_FBANK.items())
+        and arguments_of(norm).get("norm_type") == "sentence"
+        and arguments_of(norm).get("std_norm") is False
+    )
+
+
+def _mel_features(modules: dict[str, Description]) -> Description:
+    n_mels = arguments_of(modules["compute_features"]).get("n_mels", 40)
+    return {"!new:samevoice.models.features.MelFeatures": {"n_mels": n_mels}}
 
 
 def ecapa_arguments(stock: dict[str, Any]) -> dict[str, Any] | None:

@@ -6,6 +6,8 @@ padding into the first norm, shortens the stack of states under LayerDrop, and w
 
 import copy
 import functools
+import logging
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -20,7 +22,8 @@ class HubertFeatures(nn.Module):
     """Hidden states, from the checkpoint `source` or from random weights of shape `config`.
 
     Training sees the last layer, and embedding the mean of the last `embedding_layers`. With
-    `weighted_layers`, both see a learned mix of all layers. Waves of (batch, samples) at 16 kHz
+    `weighted_layers`, both see a learned mix of all layers. `layer` drops those above it, so that
+    the last is transformers' `hidden_states[layer]`. Waves of (batch, samples) at 16 kHz
     give (batch, frames, hidden_size), with a frame every 20 ms.
 
     >>> tiny = {"hidden_size": 48, "num_hidden_layers": 1, "conv_dim": [8] * 7}
@@ -37,17 +40,26 @@ class HubertFeatures(nn.Module):
         embedding_layers: int = 1,
         weighted_layers: bool = False,
         freeze: bool = False,
+        layer: int | None = None,
     ) -> None:
         super().__init__()
         self.model = _random_model(config) if config else copy.deepcopy(_pretrained(str(source)))
         self.config, self.freeze = self.model.config, freeze
+        if config is None and layer is None and has_x_vector_head(self.config):
+            message = "The x-vector head of '%s' is left out: only the layers below it are used."
+            logging.getLogger(__name__).warning(message, source)
         self.model.requires_grad_(not freeze)
         if self.config.model_type != "wavlm":  # Eager attention would misread a boolean mask.
             self.model.set_attn_implementation("sdpa")
-        depth = self.config.num_hidden_layers
+        encoder = self.model.encoder
+        if layer is not None:
+            encoder.layers = encoder.layers[:layer]
+            if self.config.do_stable_layer_norm:
+                encoder.layer_norm = nn.Identity()
+        depth = len(encoder.layers)
         if embedding_layers < 1:
             raise ValueError("embedding_layers must be at least 1")
-        self.embedding_layers = min(embedding_layers, depth)
+        self.embedding_layers = min(embedding_layers, max(depth, 1))
         self.layer_weights = nn.Parameter(torch.zeros(depth + 1)) if weighted_layers else None
         self.register_buffer("layer_is_kept", torch.ones(depth, dtype=torch.bool), persistent=False)
         self.dropped: set[int] = set()
@@ -219,31 +231,53 @@ def _random_model(config: dict[str, Any]) -> Any:
     return AutoModel.from_config(AutoConfig.for_model(**{"model_type": "hubert", **config}))
 
 
+def has_x_vector_head(config: Any) -> bool:
+    return any(name.endswith("ForXVector") for name in config.architectures or ())
+
+
+def is_plain(config: Any) -> bool:
+    """Whether `HubertFeatures` can run a checkpoint."""
+    return config.model_type in FAMILIES and not getattr(config, "add_adapter", False)
+
+
 @functools.lru_cache(maxsize=1)
 def _pretrained(source: str) -> Any:
     """Read once in each process, since a study starts thousands of models from it."""
-    from transformers import AutoConfig, AutoModel, logging
+    try:
+        model = read_checkpoint(source)
+    except OSError as error:
+        raise ValueError(
+            f"the checkpoint '{source}' could not be fetched or read. Download it where "
+            "huggingface.co can be reached and give its folder as --pretrained_model, or name "
+            f"another HuBERT, wav2vec 2.0 or WavLM checkpoint. ({error})"
+        ) from error
+    if not is_plain(model.config):
+        raise ValueError(f"'{source}' is not a plain HuBERT, wav2vec 2.0 or WavLM checkpoint")
+    return model
+
+
+def read_checkpoint(source: str, with_head: bool = False) -> Any:
+    """In fp32, with its x-vector head if asked. Weights that it lacks are not made up."""
+    from transformers import AutoConfig, AutoModel, AutoModelForAudioXVector, logging
 
     logging.set_verbosity_error()
     logging.disable_progress_bar()
+    # For a checkpoint without safetensors, transformers would ask the hub to open a pull request.
+    os.environ["DISABLE_SAFETENSORS_CONVERSION"] = "1"
+    auto: Any = AutoModelForAudioXVector if with_head else AutoModel
     try:
         config = AutoConfig.from_pretrained(source)
         config.gradient_checkpointing = False  # Some old checkpoints would run each layer twice.
         with torch.random.fork_rng(devices=[]):
-            model, report = AutoModel.from_pretrained(
+            model, report = auto.from_pretrained(
                 source, config=config, dtype=torch.float32, output_loading_info=True
             )
-    except (OSError, ValueError, RuntimeError) as error:
-        raise ValueError(
-            f"the checkpoint '{source}' could not be fetched or read. Download it where "
-            "huggingface.co can be reached and give its folder as --pretrained_model, or name "
-            f"another HuBERT, wav2vec 2.0 or WavLM checkpoint. ({str(error).splitlines()[0]})"
-        ) from error
-    if model.config.model_type not in FAMILIES or getattr(model.config, "add_adapter", False):
-        raise ValueError(f"'{source}' is not a plain HuBERT, wav2vec 2.0 or WavLM checkpoint")
-    if missing := sorted(set(report["missing_keys"]) - {"masked_spec_embed"}):
+    except Exception as error:  # The hub, safetensors and torch each raise their own.
+        raise OSError(str(error).strip().partition("\n")[0]) from error
+    masks = {key for key in report["missing_keys"] if key.endswith("masked_spec_embed")}
+    if missing := sorted(set(report["missing_keys"]) - masks):
         raise ValueError(f"'{source}' lacks {len(missing)} weights, such as {missing[0]}")
-    if report["missing_keys"]:
-        del model.masked_spec_embed
+    if masks:
+        del model.base_model.masked_spec_embed
         model.config.mask_time_prob = model.config.mask_feature_prob = 0.0
     return model

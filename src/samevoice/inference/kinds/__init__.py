@@ -9,7 +9,8 @@ name, as in `NAME:layer=3`. `Request` is in `inference/loading.py`.
 KINDS = {
     "a run's output folder or an exported folder": "samevoice.inference.kinds.own_folder",
     "a SpeechBrain folder": "samevoice.inference.kinds.speechbrain_folder",
-    "any ONNX file": "samevoice.inference.kinds.onnx_graph",
+    "a transformers folder": "samevoice.inference.kinds.transformers_folder",
     "an ONNX file in an exported folder": "samevoice.inference.kinds.exported_graph",
+    "any other ONNX file": "samevoice.inference.kinds.onnx_graph",
     "file.py:function or module:function": "samevoice.inference.kinds.function",
 }

@@ -49,7 +49,7 @@ def load(request: Request) -> Encoder:
     def identity() -> str:
         return fingerprint(code, parts["function"], _behaviour(call, name))
 
-    return ClipByClip(name, call, identity)
+    return ClipByClip(name, call, identity, keeps_level=True)
 
 
 def _run_file(path: Path) -> ModuleType:

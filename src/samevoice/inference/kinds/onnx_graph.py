@@ -1,6 +1,5 @@
 """Another toolkit's ONNX file, or a folder that holds just one. Each core runs its own clip."""
 
-import contextlib
 import functools
 import logging
 import math
@@ -12,25 +11,28 @@ import numpy as np
 
 from samevoice.embeddings import Vectors
 from samevoice.errors import UserError, some_of
-from samevoice.inference.clip_by_clip import ClipByClip, as_vector, mean_of, usable_cores
+from samevoice.inference.clip_by_clip import (
+    ClipByClip,
+    as_vector,
+    mean_of,
+    repeating_if_short,
+    usable_cores,
+)
 from samevoice.inference.encoder import Encoder
 from samevoice.inference.graph import graph_fingerprint, open_session
 from samevoice.inference.graph_ports import Ports
-from samevoice.inference.loading import RECORD, Request
-from samevoice.io.audio import SAMPLE_RATE, Signal
+from samevoice.inference.loading import Request
+from samevoice.io.audio import Signal
 from samevoice.io.storage import fingerprint
 
 logger = logging.getLogger(__name__)
 
 OPTIONS = ("front_end", "output")
 LONGEST_SECONDS = 160
-# A clip that is too short for the graph is repeated up to this length.
-SAFE_SAMPLES = 2 * SAMPLE_RATE
 
 
 def recognises(request: Request) -> bool:
-    is_ours = request.path.is_file() and (request.path.parent / RECORD).is_file()
-    return bool(_graphs(request.path)) and not is_ours
+    return bool(_graphs(request.path))
 
 
 def load(request: Request) -> Encoder:
@@ -51,8 +53,10 @@ def load(request: Request) -> Encoder:
     def identity() -> str:
         return fingerprint(graph_fingerprint(path), asdict(ports.front_end), ports.output)
 
-    graph = Graph(request.name, session, ports)
-    return ClipByClip(request.name, graph, identity, LONGEST_SECONDS, usable_cores())
+    graph = repeating_if_short(Graph(request.name, session, ports), request.name)
+    return ClipByClip(
+        request.name, graph, identity, LONGEST_SECONDS, usable_cores(), keeps_level=True
+    )
 
 
 @dataclass(frozen=True)
@@ -64,14 +68,6 @@ class Graph:
     ports: Ports
 
     def __call__(self, wave: Signal) -> Vectors:
-        if len(wave) < SAFE_SAMPLES:
-            with contextlib.suppress(UserError):
-                if np.isfinite(vector := self._embed(wave)).all():
-                    return vector
-            wave = np.resize(wave, SAFE_SAMPLES)
-        return self._embed(wave)
-
-    def _embed(self, wave: Signal) -> Vectors:
         """A graph of fixed length sees windows that cover the clip, or the clip repeated."""
         features = self.ports.front_end(wave)
         frames = self.ports.fixed_frames or len(features)
