@@ -7,15 +7,16 @@ from pkgutil import resolve_name
 
 import polars as pl
 
-from samevoice.config.layouts import LAYOUTS
+from samevoice.config.layouts import LAYOUTS, corpus_root
 from samevoice.corpora.corpus import Corpus
 from samevoice.errors import UserError, some_of
 
 
 def read_corpus(layout: str, folder: Path, languages: Sequence[str] = ()) -> Corpus:
     """List a corpus. Given `languages`, list only these, and insist on each."""
-    if not folder.exists():
-        raise UserError(f"There is no folder {folder}. Check data_folder.")
+    root = corpus_root(folder) if layout == "folders" else folder
+    if not root.exists():
+        raise UserError(f"There is no folder {root}. Check data_folder.")
     return in_languages(resolve_name(LAYOUTS[layout])(folder, languages), languages, folder)
 
 

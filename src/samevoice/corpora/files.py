@@ -1,28 +1,34 @@
 """Find the recordings and the lists in a folder, without opening any."""
 
 import os
+import re
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 import polars as pl
 
 from samevoice.config.layouts import LAYOUTS
 from samevoice.errors import UserError
+from samevoice.io.containers import is_audio
 from samevoice.manifest import under
 
-EXTENSIONS = frozenset(
-    {".aac", ".aif", ".aiff", ".au", ".caf", ".flac", ".g722", ".m4a", ".mp3", ".mp4"}
-    | {".oga", ".ogg", ".opus", ".sph", ".wav", ".webm", ".wma"}
-)
+MOST_FILES = 20_000_000
+LIST_SUFFIXES = ("", ".txt", ".lst", ".list", ".kaldi", ".trial", ".trials", ".tsv", ".csv")
+TRIAL_LIST_NAME = re.compile(r"trials?[-_.].+|.+[-_.]trials?([-_.].+)?|veri_test.*", re.IGNORECASE)
 
 
 def find_audio(folder: Path) -> list[str]:
     """The audio files below a folder, as sorted relative paths. Hidden ones are passed over."""
     if not folder.is_dir():
         raise UserError(f"There is no folder {folder}.")
-    found = [path for path in _files_below(folder) if path[path.rfind(".") :].lower() in EXTENSIONS]
+    files = list(islice(_files_below(folder), MOST_FILES + 1))
+    if len(files) > MOST_FILES:
+        raise UserError(f"{folder} holds more than {MOST_FILES:,} files. Give a part of it.")
+    top = f"{folder}/"
+    found = [name for name in files if is_audio(top + name)]
     if not found:
-        raise UserError(f"{folder} holds no audio files ({' '.join(sorted(EXTENSIONS))}).")
+        raise UserError(f"{folder} holds no audio files.")
     try:
         "".join(found).encode()
     except UnicodeEncodeError:
@@ -79,8 +85,20 @@ def files_near_top(folder: Path, depth: int = 3) -> list[Path]:
 
 
 def trial_lists_in(folder: Path) -> dict[str, Path]:
-    """`trials` or `trials.txt`, or the lists in a folder `trials`, as WeSpeaker keeps them."""
-    for name in ("trials", "trials.txt"):
-        if (folder / name).is_file():
-            return {"trials": folder / name}
-    return {path.stem: path for path in sorted(folder.glob("trials/[!.]*.kaldi"))}
+    """A list called `trials`; or else those in a folder `trials`; or else any named like one."""
+    files = _lists_in(folder)
+    if own := [path for path in files if path.stem.lower() == "trials"]:
+        return {"trials": min(own, key=lambda path: LIST_SUFFIXES.index(path.suffix.lower()))}
+    filed = [path for inner in folder.glob("[Tt]rials/") for path in _lists_in(inner)]
+    # WeSpeaker leaves the lists that it downloads beside their Kaldi forms.
+    filed = [path for path in filed if path.suffix == ".kaldi"] or filed
+    named = [path for path in files if TRIAL_LIST_NAME.fullmatch(path.name)]
+    # A table with "trial" in its name is as likely to list clips.
+    named = [path for path in named if path.suffix.lower() not in (".csv", ".tsv")]
+    return {path.stem: path for path in filed or named}
+
+
+def _lists_in(folder: Path) -> list[Path]:
+    paths = (path for path in folder.glob("[!.]*") if path.suffix.lower() in LIST_SUFFIXES)
+    lists = (path for path in paths if not re.search("readme|score|result", path.name.lower()))
+    return sorted(path for path in lists if path.is_file())

@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 from tqdm import tqdm
 
-from samevoice.config.layouts import MAX_REJECTED_SHARE
+from samevoice.config.layouts import MAX_REJECTED_SHARE, corpus_root
 from samevoice.corpora import read_corpus
 from samevoice.errors import UserError
 from samevoice.io.audio import SAMPLE_RATE, measure_clips
@@ -31,13 +31,14 @@ def prepare(
     max_rejected_share: float = MAX_REJECTED_SHARE,
 ) -> None:
     """Write `manifest.csv` and `rejected.csv`. With `packed_folder`, keep the decoded audio."""
-    refuse_inside(out, folder)
+    root = corpus_root(folder)
+    refuse_inside(out, root)
     if packed_folder:
-        refuse_inside(packed_folder / SPEECH, folder)
+        refuse_inside(packed_folder / SPEECH, root)
     if (out / MANIFEST).resolve() == folder.resolve():
         raise UserError(f"That would write over {folder}. Choose another --out.")
     clips = read_corpus(corpus, folder).clips
-    with claimed(out, OUTPUTS, {"corpus": as_seen_from(out, folder)}):
+    with claimed(out, OUTPUTS, {"corpus": as_seen_from(out, root)}):
         clips = pack(clips, packed_folder / SPEECH) if packed_folder else _measure(clips)
         usable = without_rejected(clips, out / REJECTED, max_rejected_share)
         write_manifest(out / MANIFEST, usable.drop(*PLACE, strict=False))
