@@ -205,3 +205,19 @@ def test_the_pivot_comes_first_and_picks_the_pairs():
     clips = made.with_columns(language=third)
     assert list(Design.of(None, clips, None).by_pair) == ["ca-es", "ca-gl", "es-gl"]
     assert list(Design.of(None, clips, "gl").by_pair) == ["gl-ca", "gl-es"]
+
+
+def test_populations_that_differ_are_not_taken_for_an_effect_of_language(tmp_path):
+    rng = np.random.default_rng(0)
+    made = planted(rng, 60, (3, 3), noise=1.0, size=16)
+    # Each population has two languages of its own, and voices that are alike.
+    population = made.clips["spk_id"].rank("dense").to_numpy() % 6
+    vectors = made.vectors + rng.normal(0, 0.4, (6, 16)).astype(np.float32)[population]
+    clips = made.clips.with_columns(language=pl.format("{}{}", "language", pl.Series(population)))
+    result = audit(
+        saved(tmp_path, Embeddings(clips, vectors)), tmp_path / "m.csv", tmp_path / "out"
+    )
+    languages = result["models"][0]["languages"]
+    assert languages["change_interval"][1] < 0
+    assert languages["matched_change_interval"][0] < 0 < languages["matched_change_interval"][1]
+    assert "who speaks which languages" in answer_of(tmp_path / "out")[1]

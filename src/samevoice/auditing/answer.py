@@ -46,9 +46,18 @@ def _cost(languages: Entry) -> str:
         f"{who}, its EER is {languages['eer_within']:.1%} within a language and "
         f"{languages['eer_across']:.1%} across languages"
     )
+    if bounds is None:
+        return f"{rates}, a change of {change}."
     if not excludes_zero(bounds):
-        return f"{rates}, a change of {change}{'' if bounds is None else ' that may be chance'}."
+        return f"{rates}, a change of {change} that may be chance."
+    if not _agrees(languages["matched_change_interval"], languages):
+        return f"{rates}, a change of {change} that may come from who speaks which languages."
     return f"{rates}, a significant change of {change} {_attribution(languages)}."
+
+
+def _agrees(bounds: list[float] | None, languages: Entry) -> bool:
+    """Whether another interval excludes 0, on the same side as the change."""
+    return bounds is not None and all(bound * languages["change"] > 0 for bound in bounds)
 
 
 def _attribution(languages: Entry) -> str:
@@ -56,9 +65,7 @@ def _attribution(languages: Entry) -> str:
     ruled_out = [
         CONTROLS[column]
         for column, control in languages["controls"].items()
-        if control
-        and excludes_zero(control["change_interval"])
-        and control["change"] * languages["change"] > 0
+        if control and _agrees(control["change_interval"], languages)
     ]
     left = [name for name in CONTROLS.values() if name not in ruled_out]
     if not ruled_out:

@@ -7,7 +7,16 @@ from samevoice.io.outputs import Outputs
 from samevoice.steps.prepare import REJECTED
 
 PAGE, RESULT, TRIALS, FIGURE, EMBEDDINGS = "report", "audit.json", "trials.txt", "eer", "embeddings"
-TABLES = ("summary", "groups", "kinds", "pairs", "controls", "adaptation", "differences")
+TABLES = (
+    "summary",
+    "groups",
+    "kinds",
+    "threshold",
+    "pairs",
+    "controls",
+    "adaptation",
+    "differences",
+)
 
 
 def embeddings_file(name: str) -> Path:

@@ -105,6 +105,10 @@ def measure(embeddings: Embeddings, design: Design, p_target: float) -> Measured
     plain = Contrast.of(pooled, cosines, p_target, tuple(KINDS))
     adapted = Contrast.of(pooled, fitted.scores(pooled.trials), p_target, tuple(KINDS))
     languages, adaptation = _summary(plain), _summary(adapted) | _gain(plain, adapted)
+    matched = pooled.with_same_impostors(embeddings.clips)
+    scores = cosine_scores(embeddings.vectors, matched.trials)
+    change = Contrast.of(matched, scores, p_target, WITHIN_AND_ACROSS).figures.get("change")
+    languages |= as_entry("matched_change", change)
     languages["controls"] = {
         column: control(embeddings, plain, column, p_target)
         for column in CONTROLS

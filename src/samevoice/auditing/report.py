@@ -30,7 +30,10 @@ def publish(result: Entry, out: Path, options: Options) -> None:
     chapters = {"answer": Chapter("", [figure], findings=three_sentences(models))}
     chapters["summary"] = _summary(models, result["data"], options.p_target)
     if models[0]["languages"] is not None:
-        chapters |= {"kinds": _kinds(models), "controls": _controls(models)}
+        chapters["kinds"] = _kinds(models)
+        if models[0]["languages"]["at_within_threshold"]:
+            chapters["threshold"] = _threshold(models)
+        chapters["controls"] = _controls(models)
         chapters |= {"pairs": _pairs(models), "adaptation": _adaptation(models)}
     if any(group_records(models[0]["groups"])):
         chapters["groups"] = _groups(models)
@@ -60,23 +63,36 @@ def _summary(models: list[Entry], data: Entry, p_target: float) -> Chapter:
 
 
 def _kinds(models: list[Entry]) -> Chapter:
-    at_threshold = (model["languages"]["at_within_threshold"] or {} for model in models)
-    records = [
-        row | errors
-        for row, errors in zip(_records(models, "languages"), at_threshold, strict=True)
-    ]
-    columns = MODEL | CONTRAST | {"Hard": rate_of("eer_hard"), "Easy": rate_of("eer_easy")}
-    columns |= {"Misses across": rate_of("miss"), "False alarms across": rate_of("false_alarm")}
+    records = _records(models, "languages")
+    columns = MODEL | CONTRAST | {"With the same impostors": points_of("matched_change")}
+    columns |= {"Hard": rate_of("eer_hard"), "Easy": rate_of("eer_easy")}
     introduction = (
         f"EER on all pairs of clips of the {records[0]['speakers']:,} speakers who recorded in "
         "several languages, for TidyVoice's four kinds of trial. The hard kind sets a speaker in "
         "another language against an impostor in the same one, and the easy kind is its reverse. "
-        "The last two columns are what the threshold of equal errors within a language does "
-        "across languages."
+        "Impostors who share a language may be more alike than others, so the change is also "
+        "given with the same impostors within and across."
     )
-    return records_chapter(
-        "Within and across languages", introduction, records, columns, [CONFOUNDED]
-    )
+    heading = "Within and across languages"
+    return records_chapter(heading, introduction, records, columns, [CONFOUNDED])
+
+
+def _threshold(models: list[Entry]) -> Chapter:
+    records = [
+        {"model": model["name"], "scores": scores, "eer_within": model[part]["eer_within"]}
+        | model[part]["at_within_threshold"]
+        for model in models
+        for scores, part in (("cosine", "languages"), ("adapted", "adapted"))
+    ]
+    columns = MODEL | {
+        "Scores": lambda row: row["scores"],
+        "Threshold": lambda row: number(row["threshold"]),
+        "Each error, within": lambda row: number(row["eer_within"], ".1%"),
+        "Misses across": rate_of("miss"),
+        "False alarms across": rate_of("false_alarm"),
+    }
+    introduction = "What the threshold of equal errors within a language does across languages."
+    return records_chapter("One threshold", introduction, records, columns, [])
 
 
 def _controls(models: list[Entry]) -> Chapter:

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from samevoice.embeddings import numbered
 from samevoice.scoring import Speakers
@@ -56,10 +57,24 @@ class AllPairs:
         sides = Speakers(speakers[one], speakers[other], int(speakers.max()) + 1)
         return cls(trials, sides, languages[one] == languages[other])
 
-    def where(self, keep: Labels) -> "AllPairs":
+    def where(self, keep: NDArray) -> "AllPairs":
         return AllPairs(
             self.trials.where(keep), self.speakers.where(keep), self.shares_language[keep]
         )
+
+    def with_same_impostors(self, clips: pl.DataFrame) -> "AllPairs":
+        """With each non-target trial within a language repeated across, in place of all others.
+
+        Among all pairs, impostors within a language have that language in common, and perhaps an
+        origin, and those across need not. That alone can make the two kinds differ.
+        """
+        is_target = self.trials.is_target
+        kept = np.flatnonzero(is_target | self.shares_language)
+        repeated = np.flatnonzero(~is_target & self.shares_language)
+        both = self.where(np.concatenate([kept, repeated]))
+        both.trials.test[len(kept) :] = _in_another_language(clips, self.trials.test[repeated])
+        both.shares_language[len(kept) :] = False
+        return both
 
     def chosen(self, kind: str) -> Labels:
         """The trials of one of `KINDS`."""
@@ -84,6 +99,25 @@ def _pairs_within(groups: Rows, most: int, rng: np.random.Generator) -> Pairs:
     first, second = pairs_by_rank(ranks - (ends - counts)[group])
     starts = (np.cumsum(sizes) - sizes)[group]
     return order[starts + first], order[starts + second]
+
+
+def _in_another_language(clips: pl.DataFrame, rows: Rows) -> Rows:
+    """For each row, a random clip of the same speaker in another language."""
+    place = pl.col("place")
+    ordered = (
+        clips.select("spk_id", "language").with_row_index("row").sort("spk_id", "language", "row")
+    )
+    blocks = ordered.with_row_index("place").select(
+        "row",
+        speaker_start=place.min().over("spk_id"),
+        voice_start=place.min().over("spk_id", "language"),
+        voice_size=pl.len().over("spk_id", "language"),
+        choices=pl.len().over("spk_id") - pl.len().over("spk_id", "language"),
+    )
+    _, speaker_start, voice_start, voice_size, choices = blocks.sort("row").to_numpy()[rows].T
+    places = speaker_start + np.random.default_rng(0).integers(choices)
+    places += np.where(places >= voice_start, voice_size, 0)
+    return ordered["row"].to_numpy()[places]
 
 
 def language_pairs(clips: pl.DataFrame) -> Iterator[tuple[str, str, Rows]]:
