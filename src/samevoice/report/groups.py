@@ -13,7 +13,7 @@ GROUPINGS = {
     "language": "Language",
     "gender": "Gender",
     "duration": "Shorter clip",
-    "kind": "Language of targets / non-targets",
+    "kind": "Targets / non-targets",
 }
 GROUP_COLUMNS: Columns = {
     "By": lambda row: GROUPINGS[row["by"]],
