@@ -14,6 +14,7 @@ from samevoice.config.debug import shortened
 from samevoice.config.descriptions import Description, dump, parse, references, resolve, tag_of
 from samevoice.config.run_options import EQUIVALENTS
 from samevoice.config.settings import Settings, ignored_keys, second_stage_keys, validated
+from samevoice.config.supplied import CLASSES, SUPPLIED
 from samevoice.errors import UserError, suggestion
 from samevoice.io.storage import write_text
 from samevoice.io.tables import read_text
@@ -38,6 +39,8 @@ class Config:
 
     def override(self, values: Mapping[str, Description], origin: str) -> "Config":
         """Replace whole top-level keys. Each must be one that the code or another key uses."""
+        if values.get("wav_augment") and "augmentations" not in values:
+            values = {"augment_prob": 0, **values}  # It takes the place of the inherited ones.
         merged = replace(
             self,
             values=self.values | dict(values),
@@ -65,7 +68,7 @@ class Config:
 
     @property
     def referred_to(self) -> set[str]:
-        return set(references(self.values))
+        return set(references(self._in_dependency_order()))
 
     def _keys_behind(self, keys: Iterable[str]) -> set[str]:
         """These keys, and all that their values refer to, however indirectly."""
@@ -78,6 +81,8 @@ class Config:
 
     def refuse_ignored(self, job: str) -> None:
         """Refuse flags that `job` has no use for. A file may hold such keys, for another job."""
+        if self.origins.get("out_n_neurons") == COMMAND_LINE:
+            raise UserError("--out_n_neurons is counted in the data. Leave it out.")
         ignored = ignored_keys(job, self.settings)
         used = self._keys_behind(set(Settings.model_fields) - ignored)
         for key in sorted(self._keys_behind(ignored) - used):
@@ -123,24 +128,28 @@ class Config:
                     return f"{origin}, line {number}"
         return origin
 
-    def flattened(self) -> str:
+    def flattened(self, classes: int | None = None) -> str:
         """One YAML document that stock HyperPyYAML loads."""
-        return dump(self._in_dependency_order())
+        document = self._in_dependency_order()
+        if classes and "out_n_neurons" in document:
+            document["out_n_neurons"] = classes
+        return dump(document)
 
     def _in_dependency_order(self) -> dict[str, Description]:
         # The stock loader resolves from the top, so what a key refers to must stand above it.
         ordered: dict[str, Description] = {}
+        known = SUPPLIED | self.values
 
         def add(key: str, waiting: tuple[str, ...]) -> None:
-            for other in references(self.values[key]):
-                if other not in self.values:
+            for other in references(known[key]):
+                if other not in known:
                     hint = suggestion(other, self.values)
                     raise UserError(f"{self.place(key)}: there is no key <{other}>.{hint}")
                 if other in waiting:
                     raise UserError(f"{self.place(key)}: <{other}> refers to itself.")
                 if other not in ordered:
                     add(other, (*waiting, other))
-            ordered[key] = self.values[key]
+            ordered[key] = known[key]
 
         for key in self.values:
             add(key, (key,))
@@ -148,8 +157,9 @@ class Config:
 
     @cached_property
     def settings(self) -> Settings:
+        document = self._in_dependency_order() | {"out_n_neurons": CLASSES}
         try:
-            resolved = resolve(self._in_dependency_order())
+            resolved = resolve(document)
         except (ValueError, TypeError, ArithmeticError, YAMLError) as error:
             raise UserError(f"{self.name}: {error}") from error
         settings = validated(Settings, resolved, self.place)
@@ -159,9 +169,16 @@ class Config:
 
     @cached_property
     def stages(self) -> list[Settings]:
-        """The settings of each stage of training: these, then these under `second_stage`."""
-        if not self.settings.second_stage:
-            return [self.settings]
+        """The settings of each stage of training: these, `second_stage`, then `more_epochs`."""
+        configs = [self, self._second_stage()] if self.settings.second_stage else [self]
+        for epochs in self.settings.more_epochs:
+            # With the last stage's seed, the added epochs would repeat its crops.
+            seed = (configs[-1].settings.seed + 1) % 2**32
+            changes = {"number_of_epochs": epochs, "seed": seed, "margin_ramp": None}
+            configs.append(configs[-1].override(changes, "more_epochs"))
+        return [config.settings for config in configs]
+
+    def _second_stage(self) -> "Config":
         origin = f"{self.place('second_stage')}, second_stage"
         second = self.override(self.values["second_stage"], origin)
         obeyed = second_stage_keys(second.settings)
@@ -173,7 +190,7 @@ class Config:
                     "scoring, folders, device and any initial_model's network. "
                     "Set it at the top level, or leave it out."
                 )
-        return [self.settings, second.settings]
+        return second
 
     def as_demo(self) -> "Config":
         """Apply `demo_settings`, except where a flag or an extending file gave the key."""

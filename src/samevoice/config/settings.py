@@ -24,6 +24,8 @@ def _not_boolean(value: object) -> object:
 def _listed(value: object) -> object:
     if value is None:
         return []
+    if isinstance(value, int):
+        return [value]
     return [part.strip() for part in value.split(",")] if isinstance(value, str) else value
 
 
@@ -31,10 +33,19 @@ def _empty_if_null(value: object) -> object:
     return {} if value is None else value
 
 
-def _tagged(prefix: str) -> AfterValidator:
+def _none_if_one(value: int | None) -> int | None:
+    return None if value == 1 else value
+
+
+def _zero_if_negative(value: object) -> object:
+    """SpeechBrain switches these off with a negative value."""
+    return 0 if isinstance(value, int | float) and value < 0 else value
+
+
+def _tagged(*prefixes: str) -> AfterValidator:
     def check(value: Any) -> Any:
-        if not (tag_of(value) or "").startswith(prefix):
-            raise ValueError(f"Input should start with {prefix}")
+        if not (tag_of(value) or "").startswith(prefixes):
+            raise ValueError(f"Input should start with {' or '.join(prefixes)}")
         return value
 
     return AfterValidator(check)
@@ -50,6 +61,8 @@ Names = Annotated[list[str], BeforeValidator(_listed)]
 Changes = Annotated[dict[str, Any], BeforeValidator(_empty_if_null)]
 Instance = Annotated[Any, _tagged("!new:")]
 Factory = Annotated[Any, _tagged("!name:")]
+InstanceOrFactory = Annotated[Any, _tagged("!new:", "!name:")]
+AmountOrOff = Annotated[Amount, BeforeValidator(_zero_if_negative)]
 BackEnd = Literal[*STEPS]  # type: ignore[valid-type]
 Precision = Literal["auto", "fp32", "bf16", "fp16"]
 
@@ -85,21 +98,26 @@ class TrainingSettings(Section):
     sentence_len: Seconds | None = None
     precision: Precision = "auto"
     compute_features: Instance
+    mean_var_norm: Instance | None = None
     embedding_model: Instance
     initial_model: str | None = None
-    classifier: Factory
+    classifier: InstanceOrFactory
+    compute_cost: InstanceOrFactory | None = None
     opt_class: Factory
     lr_annealing: Instance | None = None
     classifier_weight_decay: Amount | None = None
-    max_grad_norm: Amount | None = None
+    max_grad_norm: AmountOrOff | None = None
+    grad_accumulation_factor: Annotated[Positive | None, AfterValidator(_none_if_one)] = None
     augment_prob: Share = 0.0
     augmentations: dict[str, Instance] = {}
+    wav_augment: Instance | None = None
     speaker_speeds: list[Speed] = []
     spec_augment: Instance | None = None
     margin_ramp: Annotated[list[Share], Field(min_length=2, max_length=2)] | None = None
     language_adversary: Amount = 0.0
     average_last_epochs: Count = 0
     second_stage: Changes = {}
+    more_epochs: Annotated[list[Positive], BeforeValidator(_listed)] = []
 
 
 class EmbeddingSettings(Section):
@@ -142,13 +160,14 @@ class RunSettings(Section):
     compile: Literal["auto"] | bool = "auto"
     cuda_graphs: bool = True
     num_workers: Positive = 2
-    ckpt_interval_minutes: Amount = 15
+    ckpt_interval_minutes: AmountOrOff = 15
     launcher: Literal["in_place", "local", "slurm"] = "in_place"
     workers: Positive | None = None
     slurm: dict[str, Any] = {}
     synthetic_data: bool = False
     demo_settings: Changes = {}
     noprogressbar: bool = False
+    train_logger: Instance | None = None
 
 
 class DebugSettings(Section):
@@ -182,9 +201,9 @@ _OF_BACK_ENDS = {"back_ends", "cohort_size", "cohort_clips_per_speaker"}
 def second_stage_keys(settings: Settings) -> set[str]:
     """What can differ from the first stage, given the second's `settings`."""
     keys = {*TrainingSettings.model_fields, *EmbeddingSettings.model_fields, *_OF_THE_LOOP}
-    keys -= {"initial_model", "second_stage"}
+    keys -= {"initial_model", "second_stage", "more_epochs"}
     if settings.initial_model:
-        keys -= {"compute_features", "embedding_model"}
+        keys -= {"compute_features", "mean_var_norm", "embedding_model"}
     # Sounds are packed once, so a stage can only do without them.
     return keys | {
         key for key in ("musan_folder", "rir_folder") if getattr(settings, key) == "none"
@@ -198,7 +217,7 @@ def ignored_keys(job: str, settings: Settings) -> set[str]:
     ignored = {
         "train": {*StudySettings.model_fields, *_OF_JOBS},
         "compare": {*StudySettings.model_fields, *DebugSettings.model_fields, "output_folder"},
-        "study": _OF_A_SPLIT | _OF_BACK_ENDS,
+        "study": _OF_A_SPLIT | _OF_BACK_ENDS | {"train_logger"},
     }[job]
     if settings.data_folder is None:
         return ignored - {"pivot"}  # The demo's bilinguals all speak it.

@@ -12,14 +12,15 @@ from samevoice.io.encoding import read_compressed
 from samevoice.io.packing import CODED, PLACE, SOUNDS, SPEECH, PackedAudio, pack
 from samevoice.runtime.draws import name_hashes, shuffle_keys
 from samevoice.steps.prepare import without_rejected
-from samevoice.training.batches import TrainingData, augmentations_of
+from samevoice.training.augmentations import augmentations_of, sounds_needed
+from samevoice.training.batches import TrainingData
 
 CODED_PLACE = {f"coded_{name}": name for name in ("shard", "offset", "samples")}
 
 
 def sound_folders(stages: Sequence[Settings]) -> dict[str, Path]:
     """The folder of each kind of sound that is needed, or an error that says where to get it."""
-    kinds = {each.sounds for stage in stages for each in augmentations_of(stage) if each.sounds}
+    kinds = {kind for stage in stages for kind in sounds_needed(stage)}
     keys = {kind: FOLDER_KEYS[kind] for kind in sorted(kinds)}
     return {kind: sounds_folder(key, getattr(stages[0], key)) for kind, key in keys.items()}
 

@@ -81,8 +81,8 @@ class Experiment:
                 logging.getLogger("samevoice").removeHandler(handler)
                 handler.close()
 
-    def save_config(self) -> None:
-        write_text(self.folder / SAVED_CONFIG, self.config.flattened())
+    def save_config(self, classes: int | None = None) -> None:
+        write_text(self.folder / SAVED_CONFIG, self.config.flattened(classes))
 
     def with_data(self) -> "Experiment":
         """For a demo, synthesise the corpus and point the settings at it."""

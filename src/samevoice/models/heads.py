@@ -8,6 +8,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 
+def count_hits(tally: Tensor, scores: Tensor, labels: Tensor) -> None:
+    """Add to a head's counts of right answers and of all answers, which stay on the device."""
+    tally[0].add_((scores.argmax(dim=1) == labels).sum())
+    tally[1].add_(len(labels))
+
+
 class LinearHead(nn.Linear):
     """One linear layer and cross-entropy: (batch, size) and (batch,) labels to a loss in nats.
 
@@ -15,11 +21,19 @@ class LinearHead(nn.Linear):
     torch.Size([])
     """
 
+    tally: Tensor
+
     def __init__(self, embedding_size: int, classes: int) -> None:
         super().__init__(embedding_size, classes)
+        self.register_buffer("tally", torch.zeros(2), persistent=False)
+
+    def scores(self, embeddings: Tensor) -> Tensor:
+        return super().forward(embeddings).float()
 
     def forward(self, embeddings: Tensor, labels: Tensor, ramp: Tensor) -> Tensor:  # type: ignore[override]
-        return functional.cross_entropy(super().forward(embeddings).float(), labels)
+        scores = self.scores(embeddings)
+        count_hits(self.tally, scores, labels)
+        return functional.cross_entropy(scores, labels)
 
 
 class AngularMarginHead(nn.Module):
@@ -34,6 +48,8 @@ class AngularMarginHead(nn.Module):
     >>> bool(head(clips, labels, ramp=torch.tensor(1.0)) >= head(clips, labels, torch.tensor(0.0)))
     True
     """
+
+    tally: Tensor
 
     def __init__(
         self,
@@ -50,13 +66,19 @@ class AngularMarginHead(nn.Module):
         self.top_k, self.top_k_margin = min(top_k, classes - 1), top_k_margin
         self.weight = nn.Parameter(torch.empty(classes * sub_centres, embedding_size))
         nn.init.xavier_uniform_(self.weight)
+        self.register_buffer("tally", torch.zeros(2), persistent=False)
 
-    def forward(self, embeddings: Tensor, labels: Tensor, ramp: Tensor) -> Tensor:
-        """`ramp` scales the margins, from 0 to 1."""
+    def scores(self, embeddings: Tensor) -> Tensor:
+        """The cosine to each speaker, of shape (batch, classes)."""
         # In bf16 a cosine near 1 is too coarse to take an angle from.
         with torch.autocast(embeddings.device.type, enabled=False):
             cosines = functional.normalize(embeddings) @ functional.normalize(self.weight).T
-        cosines = cosines.unflatten(1, (-1, self.sub_centres)).amax(dim=2)
+        return cosines.unflatten(1, (-1, self.sub_centres)).amax(dim=2)
+
+    def forward(self, embeddings: Tensor, labels: Tensor, ramp: Tensor) -> Tensor:
+        """`ramp` scales the margins, from 0 to 1."""
+        cosines = self.scores(embeddings)
+        count_hits(self.tally, cosines, labels)
         own = labels[:, None]
         margin = self.margin * ramp
         own_cosine = cosines.gather(1, own)

@@ -20,11 +20,16 @@ class RunFolder:
         self.model_record = self.model / RECORD
         self.checkpoints = root / "save"
         self.training_stamp = root / "training.json"
+        self.train_log = root / "train_log.txt"
         self.data = root / "data"
         self.data_stamp = self.data / "prepared.json"
         self.rejected = self.data / REJECTED
         self.left_out = self.data / "left_out.csv"
         self.valid_trials = self.data / "valid_trials.txt"
+
+    def earlier(self, epochs: int) -> "RunFolder":
+        """The model and results as they were before more epochs were added."""
+        return RunFolder(self.root / "earlier" / f"{epochs}-epochs")
 
     def manifest(self, split: str) -> Path:
         return self.data / f"{split}.csv"
@@ -46,6 +51,7 @@ def _outputs(at: RunFolder) -> Outputs:
     results = [at.report, at.metrics, at.scores("*", True), at.scores("*", False), SAVED_CONFIG]
     results += [*map(at.manifest, SPLITS), at.valid_trials, at.trials("*")]
     work = [at.data, at.model, at.embeddings("*").parent, at.checkpoints, at.training_stamp, LOG]
+    work += [at.train_log, at.earlier(0).root.parent]
     return Outputs("train", tuple(map(str, results)), tuple(map(str, work)), str(at.data_stamp))
 
 

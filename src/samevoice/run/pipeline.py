@@ -17,6 +17,7 @@ from samevoice.run.training import data_trained_on, train_model
 from samevoice.runtime import ranks
 from samevoice.runtime.hardware import choose_hardware
 from samevoice.training.assembly import check_recipe
+from samevoice.training.batches import speeds_of
 
 
 def train(config: Config, stage: str = STAGES[0], stop_stage: str = STAGES[-1]) -> Path:
@@ -32,12 +33,13 @@ def train(config: Config, stage: str = STAGES[0], stop_stage: str = STAGES[-1]) 
             for settings in planned.config.stages:
                 check_recipe(settings)
         experiment = ranks.on_first(planned.with_data)
-        trained_on = data_trained_on(experiment)
+        trained_on = data_trained_on(experiment, will_train="train" in stages)
         if "prepare" in stages:
             ranks.on_first(lambda: prepare_run(experiment, trained_on))
         data = RunData.read(experiment.folder)
         check_prepared(experiment, data)
-        ranks.on_first(planned.save_config)
+        classes = data.record["counts"]["train"]["speakers"] * len(speeds_of(experiment.settings))
+        ranks.on_first(lambda: planned.save_config(classes))
         if "train" in stages:
             train_model(experiment, data, hardware)
         if "embed" in stages or "score" in stages:

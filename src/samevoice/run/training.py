@@ -15,16 +15,19 @@ from samevoice.io.storage import read_record, write_record
 from samevoice.run.data import RunData
 from samevoice.run.folder import RunFolder
 from samevoice.run.held_out import HeldOut
+from samevoice.run.more_epochs import make_room
 from samevoice.run.split import heard_at_start, not_to_hold_out, refuse_leaks
 from samevoice.runtime import ranks
 from samevoice.runtime.hardware import Hardware
 from samevoice.training.fit import fit
+from samevoice.training.watch import train_loggers
 
 logger = logging.getLogger(__name__)
 
 
 def train_model(experiment: Experiment, data: RunData, hardware: Hardware) -> None:
     folder, settings = data.folder, experiment.settings
+    ranks.on_first(lambda: make_room(folder, experiment.config.stages))
     if ranks.on_first(folder.model_record.exists):
         logger.info("The model in %s is already trained.", folder.model)
         return
@@ -36,7 +39,8 @@ def train_model(experiment: Experiment, data: RunData, hardware: Hardware) -> No
     training = training_data(data.table("train"), data.table("sounds"), experiment.packed_folder)
     valid = HeldOut.of_run(data, experiment.packed_folder, hardware)
     validate = None if valid is None else valid.validate
-    model = fit(experiment.config.stages, training, hardware, validate, folder.checkpoints)
+    loggers = train_loggers(settings, folder.train_log)
+    model = fit(experiment.config.stages, training, hardware, validate, folder.checkpoints, loggers)
     if valid is not None:
         model = valid.with_threshold(model, valid.validate(model))
     about = {
@@ -58,7 +62,7 @@ def _check_split(experiment: Experiment, data: RunData) -> None:
     refuse_leaks(clips, not_to_hold_out(experiment.settings), "Start from --stage prepare.")
 
 
-def data_trained_on(experiment: Experiment) -> dict[str, str] | None:
+def data_trained_on(experiment: Experiment, will_train: bool) -> dict[str, str] | None:
     """Fingerprints of the data behind any weights in the folder. Other settings are an error."""
     folder = RunFolder(experiment.folder)
     if not folder.model_record.exists() and not any(folder.checkpoints.glob("[!.]*.ckpt")):
@@ -66,7 +70,13 @@ def data_trained_on(experiment: Experiment) -> dict[str, str] | None:
     begun, now = read_record(folder.training_stamp), _model_settings(experiment.settings)
     before = {key: begun["settings"].get(key, Settings.model_fields[key].default) for key in now}
     problem = f"{folder.root} holds a run with other settings"
-    refuse_stale(before, now, problem, "Restore them, or choose another --output_folder.")
+    cure = "Restore them, or choose another --output_folder."
+    added = before["more_epochs"]
+    if will_train and now["more_epochs"][: len(added)] == added:
+        before["more_epochs"] = now["more_epochs"]
+    if any(before[key] != now[key] for key in ("number_of_epochs", "more_epochs")):
+        cure += f" To train N more epochs, add --more_epochs {','.join([*map(str, added), 'N'])}."
+    refuse_stale(before, now, problem, cure)
     return begun["data"]
 
 

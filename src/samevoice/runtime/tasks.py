@@ -23,6 +23,7 @@ logger = logging.getLogger(__name__)
 
 # After this many failures in a row, the cause is not in the tasks.
 MOST_FAILURES_IN_A_ROW = 5
+SECONDS_BETWEEN_LINES = 60
 
 
 class Task(Protocol):
@@ -44,14 +45,15 @@ def run_tasks(tasks: Sequence[Task], settings: RunSettings, folder: Path) -> Non
     worker = Worker(folder.resolve() / "failed")
     for task in waiting:
         worker.failure_path(task).unlink(missing_ok=True)
-    # A study can take days, so a log file gets a line now and then too.
-    pause = 0.1 if sys.stderr.isatty() else 60
-    bar = tqdm(desc="Models", total=len(waiting), mininterval=pause, maxinterval=pause)
-    with bar:
+    has_bar = sys.stderr.isatty() and not settings.noprogressbar
+    with tqdm(
+        desc="Models", total=len(tasks), initial=done, smoothing=0, disable=not has_bar
+    ) as bar:
+        advance = bar.update if has_bar else _ProgressLines(done, len(tasks)).update
         if settings.launcher == "in_place":
-            worker(waiting, bar.update)
+            worker(waiting, advance)
         else:
-            _launch(worker, waiting, settings, folder.resolve() / "jobs", bar)
+            _launch(worker, waiting, settings, folder.resolve() / "jobs", advance)
     if unfinished := [task for task in waiting if not task.is_done()]:
         reports = [path for path in map(worker.failure_path, unfinished) if path.exists()]
         cause = f"Their jobs ended early; see the logs in {folder / 'jobs'}."
@@ -62,6 +64,22 @@ def run_tasks(tasks: Sequence[Task], settings: RunSettings, folder: Path) -> Non
             f"{len(unfinished):,} of {len(tasks):,} models are unfinished, so no result is given. "
             f"{cause}\nThe same command tries them again."
         )
+
+
+class _ProgressLines:
+    """In place of a bar: a line after the first task and the last, and at most one a minute."""
+
+    def __init__(self, done: int, total: int) -> None:
+        self.done_before, self.done, self.total = done, done, total
+        self.began = self.due_at = time.monotonic()
+
+    def update(self, count: int = 1) -> None:
+        self.done, now = self.done + count, time.monotonic()
+        if count and (now >= self.due_at or self.done == self.total):
+            self.due_at = now + SECONDS_BETWEEN_LINES
+            seconds_each = (now - self.began) / (self.done - self.done_before)
+            left = tqdm.format_interval(seconds_each * (self.total - self.done))
+            logger.info("Models: %d of %d, %s left.", self.done, self.total, left)
 
 
 @contextmanager
@@ -107,7 +125,11 @@ class Worker(submitit.helpers.Checkpointable):
 
 
 def _launch(
-    worker: Worker, tasks: list[Task], settings: RunSettings, folder: Path, bar: tqdm
+    worker: Worker,
+    tasks: list[Task],
+    settings: RunSettings,
+    folder: Path,
+    advance: Callable[[int], object],
 ) -> None:
     is_slurm = settings.launcher == "slurm"
     launcher = SlurmLauncher(folder, settings.slurm) if is_slurm else LocalLauncher(folder)
@@ -117,6 +139,6 @@ def _launch(
         while launcher.is_running():
             time.sleep(launcher.seconds_between_polls)
             before, tasks = len(tasks), [task for task in tasks if not task.is_done()]
-            bar.update(before - len(tasks))
+            advance(before - len(tasks))
     finally:
         launcher.cancel()

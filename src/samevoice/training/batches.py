@@ -13,15 +13,14 @@ from torch import Tensor
 
 from samevoice.augment import Augmentation
 from samevoice.augment.speed import change_speed
-from samevoice.config.descriptions import build
+from samevoice.augment.stock import WavAugment, connect
 from samevoice.config.settings import Settings
-from samevoice.corpora.sounds import FOLDER_KEYS
 from samevoice.embeddings import numbered
-from samevoice.errors import UserError
 from samevoice.io.audio import FULL_SCALE, SAMPLE_RATE
 from samevoice.io.packing import PackedAudio
 from samevoice.runtime import ranks
 from samevoice.runtime.hardware import Hardware
+from samevoice.training.augmentations import augmentations_of, stock_parts, wav_augment_of
 
 BATCHES_AHEAD = 8
 RESAMPLING_MARGIN = 64
@@ -56,6 +55,7 @@ class Crops:
     samples_after_speed: int
     speeds: list[tuple[float, Tensor]]
     augmentations: list[tuple[Augmentation, Tensor, dict[str, Tensor]]]
+    wav_augment: WavAugment | None = None
 
     def augmented(self) -> Batch:
         waves, kept = self.raw.waves / FULL_SCALE, self.samples_after_speed
@@ -64,17 +64,15 @@ class Crops:
         for augmentation, rows, drawn in self.augmentations:
             source = waves[rows, : augmentation.samples_needed(self.samples)]
             waves[rows, : self.samples] = augmentation.apply(source, self.samples, drawn)
-        return self.raw._replace(waves=waves[:, : self.samples].contiguous())
+        batch = self.raw._replace(waves=waves[:, : self.samples].contiguous())
+        if self.wav_augment is None:
+            return batch
+        waves, lengths, rows = self.wav_augment(batch.waves)
+        return Batch(waves, lengths, batch.speakers[rows], batch.languages[rows])
 
 
-def augmentations_of(settings: Settings) -> list[Augmentation]:
-    """Those that can be drawn: with a weight, and without `none` for their folder."""
-    built = [build(described) for described in settings.augmentations.values()]
-    if not all(isinstance(each, Augmentation) for each in built):
-        raise UserError("Each of `augmentations` must be an Augmentation from samevoice.augment.")
-    unwanted = [kind for kind, key in FOLDER_KEYS.items() if getattr(settings, key) == "none"]
-    likely = [each for each in built if settings.augment_prob * each.weight > 0]
-    return [each for each in likely if each.sounds not in unwanted]
+def speeds_of(settings: Settings) -> list[float]:
+    return [1.0, *sorted(set(settings.speaker_speeds) - {1.0})]
 
 
 def _samples_before_speed(samples: int, speed: float) -> int:
@@ -90,8 +88,10 @@ class Batches:
         self.speakers = numbered(data.clips["spk_id"]).astype(np.int64)
         self.languages = numbered(data.clips["language"].fill_null("")).astype(np.int64)
         self.speaker_count = int(self.speakers.max()) + 1
-        self.speeds = [1.0, *sorted(set(settings.speaker_speeds) - {1.0})]
-        self.augmentations = augmentations_of(settings)
+        self.speeds = speeds_of(settings)
+        self.augmentations, self.wav_augment = augmentations_of(settings), wav_augment_of(settings)
+        for part in stock_parts(self.augmentations, self.wav_augment):
+            connect(part, data.sounds)
         self.samples = round((settings.sentence_len or 0) * SAMPLE_RATE)
 
     @property
@@ -162,7 +162,7 @@ class Batches:
         ]
         classes = self.speakers[rows] + speeds * self.speaker_count
         raw = Batch(put(waves), None, put(classes), put(self.languages[rows]))
-        return Crops(raw, samples, needed, changed, drawn)
+        return Crops(raw, samples, needed, changed, drawn, self.wav_augment)
 
     def _choose(self, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Each example's augmentation, or -1 for none."""

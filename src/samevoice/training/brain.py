@@ -2,6 +2,7 @@
 
 import logging
 import math
+import random
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -12,15 +13,18 @@ import speechbrain as sb
 import torch
 from torch import Tensor, nn
 
-from samevoice.config.descriptions import build
+from samevoice.config.descriptions import build, tag_of
 from samevoice.errors import Interrupted, UserError
-from samevoice.models.encoder import SpeakerEncoder
 from samevoice.runtime import ranks
+from samevoice.training.annealing import StockAnnealing, annealing_of
 from samevoice.training.batches import Batch, Batches, Crops
 from samevoice.training.checkpoints import load_checkpoint, save_checkpoint
+from samevoice.training.compiling import Compilation
 from samevoice.training.graphs import GraphedBackpropagation
 from samevoice.training.progress import Progress
 from samevoice.training.schedules import ramp
+from samevoice.training.stock_head import StockHead
+from samevoice.training.watch import Figures, Watch
 
 logger = logging.getLogger(__name__)
 
@@ -41,27 +45,33 @@ class SpeakerBrain(sb.Brain):
         batches: Batches,
         validate: Callable[[], float] | None = None,
         checkpoint: Path | None = None,
+        watch: Watch | None = None,
     ) -> None:
         self.batches, self.settings, self.hardware = batches, batches.settings, batches.hardware
-        self.validate, self.checkpoint = validate, checkpoint
+        self.validate, self.checkpoint, self.watch = validate, checkpoint, watch
         # Ranks are joined by `ranks.average`, which also works on CPUs and under CUDA graphs.
         run_opts = {"device": str(self.hardware.device)}
         super().__init__(modules, build(self.settings.opt_class), run_opts=run_opts)
         self.scaler = torch.GradScaler(self.device_type, enabled=self.hardware.precision == "fp16")
         self.spec_augment = build(self.settings.spec_augment)
-        self.lr_annealing = build(self.settings.lr_annealing)
+        self.batches_per_update = self.settings.grad_accumulation_factor or 1
         self.total_steps = self.settings.number_of_epochs * len(batches)
         self.learned = [weight for weight in self.modules.parameters() if weight.requires_grad]
         self.ramp, self.loss_sum = torch.zeros(2, device=self.device).unbind()
+        self.tally = getattr(self.modules.classifier, "tally", torch.zeros(2))
+        self.rate = 0.0
         self.progress, self.signals = Progress(), list[int]()
         self.init_optimizers()
         self.saved_parts = {key: getattr(self, key) for key in ("modules", "optimizer", "scaler")}
+        self.annealing = annealing_of(build(self.settings.lr_annealing), self.optimizer)
+        if isinstance(self.annealing, StockAnnealing):
+            self.saved_parts["lr_annealing"] = self.annealing
         if checkpoint is not None and checkpoint.exists():
             is_averaging = self.settings.average_last_epochs > 0
             self.progress = load_checkpoint(checkpoint, self.saved_parts, is_averaging)
 
     def compute_forward(self, batch: Batch, stage: sb.Stage) -> Tensor:
-        return self.encoder(batch.waves, batch.lengths, self.spec_augment)
+        return self.compilation.encoder(batch.waves, batch.lengths, self.spec_augment)
 
     def compute_objectives(self, embeddings: Tensor, batch: Batch, stage: sb.Stage) -> Tensor:
         loss = self.modules.classifier(embeddings, batch.speakers, self.ramp)
@@ -70,28 +80,33 @@ class SpeakerBrain(sb.Brain):
         return loss
 
     def fit_batch(self, crops: Crops) -> Tensor:
-        """One update. Nothing in it waits for a GPU."""
+        """One batch. With our own parts, nothing in it waits for a GPU."""
         done = self.progress.epochs_done * len(self.batches) + self.step - 1
         self.ramp.fill_(ramp(done / self.total_steps, *self.settings.margin_ramp or (0, 0)))
-        if self.lr_annealing is not None:
-            for group in self.optimizer.param_groups:
-                group["lr"] = self.lr_annealing(done, self.total_steps)
-        self.seed(done)
-        idle = self.modules.encoder.begin_step()
+        self.annealing.before_batch(done, self.total_steps)
+        self.rate = float(self.optimizer.param_groups[0]["lr"])
+        if (self.step - 1) % self.batches_per_update == 0:
+            self.seed(done)
+            self.idle = self.modules.encoder.begin_step()
         self.seed(done, ranks.rank() + 1)
 
-        loss = self.backpropagate(crops.augmented())
-        for weight in idle:
-            weight.grad = None
-        self.optimizers_step()
+        batch = crops.augmented()
+        loss = self.compilation.run(lambda: self.backpropagate(batch), self.optimizer.zero_grad)
         self.loss_sum += loss
-        self.after_step()
+        if not self.hardware.is_gpu or self.step % STEPS_BETWEEN_GPU_READS == 0:
+            self.read_loss()
+        if self.step % self.batches_per_update == 0 or self.step == len(self.batches):
+            for weight in self.idle:
+                weight.grad = None
+            self.optimizers_step()
+            self.save_if_due()
         return loss
 
     def seed(self, *place: int) -> None:
         """Dropout and masks follow from the step, so a checkpoint needs no random state."""
         seed = int(np.random.SeedSequence([self.settings.seed, *place]).generate_state(1)[0])
         torch.default_generator.manual_seed(seed)
+        random.seed(seed)
         if self.hardware.is_gpu:
             torch.cuda.manual_seed(seed)
 
@@ -99,7 +114,8 @@ class SpeakerBrain(sb.Brain):
         with self.hardware.autocast(cache_weights=False):
             embeddings = self.compute_forward(batch, sb.Stage.TRAIN)
             loss = self.compute_objectives(embeddings, batch, sb.Stage.TRAIN)
-        self.scaler.scale(loss).backward()
+        share = loss / self.batches_per_update if self.batches_per_update > 1 else loss
+        self.scaler.scale(share).backward()
         return loss.detach()
 
     def optimizers_step(self) -> None:
@@ -110,6 +126,7 @@ class SpeakerBrain(sb.Brain):
         self.scaler.step(self.optimizer)
         self.scaler.update()
         self.optimizer.zero_grad()
+        self.annealing.after_update()
 
     def init_optimizers(self) -> None:
         head = list(self.modules.classifier.parameters())
@@ -125,14 +142,10 @@ class SpeakerBrain(sb.Brain):
     def on_fit_start(self) -> None:
         encoder, wanted = self.modules.encoder, self.settings.compile
         is_long = self.hardware.is_gpu and self.total_steps >= FEWEST_STEPS_TO_COMPILE
-        self.encoder = encoder
-        if self.settings.sentence_len and (is_long if wanted == "auto" else wanted):
-            logger.info("Compiling the network, which takes a minute or two.")
-            compiled: Any = torch.compile(encoder.embedding_model, dynamic=False)
-            self.encoder = SpeakerEncoder(encoder.compute_features, compiled)
+        compiles = bool(self.settings.sentence_len and (is_long if wanted == "auto" else wanted))
+        self.compilation = Compilation(encoder, compiles, is_demanded=wanted is True)
         self.backpropagate: Callable[[Batch], Tensor] = self.backpropagate_eagerly
-        # Stock networks wait for the host in their forward pass, which a graph cannot record.
-        if self.hardware.is_gpu and self.settings.cuda_graphs and encoder.exact_under_padding:
+        if self.hardware.is_gpu and self.settings.cuda_graphs and self.can_be_recorded():
             self.backpropagate = GraphedBackpropagation(self.backpropagate_eagerly, self.learned)
         if self.validate is not None and not self.progress.history:
             eer = self.validate()
@@ -140,17 +153,30 @@ class SpeakerBrain(sb.Brain):
             logger.info("Before training: validation EER %.2f%%", 100 * eer)
         self.saved_at = time.monotonic()
 
+    def can_be_recorded(self) -> bool:
+        """Stock parts wait for the host, and a replay replaces gradients that should add up."""
+        return (
+            self.modules.encoder.exact_under_padding
+            and not isinstance(self.modules.classifier, StockHead)
+            and "speechbrain" not in str(tag_of(self.settings.spec_augment))
+            and self.batches.wav_augment is None
+            and self.batches_per_update == 1
+        )
+
     def on_stage_start(self, stage: sb.Stage, epoch: int) -> None:
         self.step = self.batches.first_step = self.progress.step
         self.batches.epoch = epoch
         self.loss_sum.fill_(self.progress.loss_sum)
+        self.tally.copy_(torch.tensor(self.progress.tally))
+        if ranks.count() not in self.progress.ranks:
+            self.progress.ranks.append(ranks.count())
+        if self.watch is not None:
+            self.watch.start_epoch(epoch, self.step)
 
     def update_average(self, loss: Tensor, average: float) -> float:
         return self.progress.loss_sum / max(1, self.progress.step)
 
-    def after_step(self) -> None:
-        if not self.hardware.is_gpu or self.step % STEPS_BETWEEN_GPU_READS == 0:
-            self.read_loss()
+    def save_if_due(self) -> None:
         if signal_number := ranks.highest(max(self.signals, default=0)):
             self.read_loss()
             self.save()
@@ -163,6 +189,13 @@ class SpeakerBrain(sb.Brain):
         self.progress.step, self.progress.loss_sum = self.step, self.loss_sum.item()
         if not math.isfinite(self.progress.loss_sum):
             raise self.diverged()
+        self.progress.tally = self.tally.tolist()
+        if self.watch is not None:
+            self.watch.note(self.step, self.figures(self.progress.loss_sum / self.step))
+
+    def figures(self, loss: float) -> Figures:
+        right, answers = self.progress.tally
+        return Figures(self.rate, loss, right / answers if answers else None)
 
     def on_stage_end(self, stage: sb.Stage, stage_loss: float, epoch: int) -> None:
         self.read_loss()
@@ -173,15 +206,17 @@ class SpeakerBrain(sb.Brain):
         valid_eer = None if self.validate is None else self.validate()
         row = {"epoch": epoch, "loss": loss, "valid_eer": valid_eer}
         progress.history.append(row)
+        figures = self.figures(loss)
+        self.annealing.after_epoch(epoch, loss if valid_eer is None else valid_eer)
+        progress.tally = [0.0, 0.0]
         progress.epochs_done, progress.step, progress.loss_sum = epoch, 0, 0.0
         if averaged and epoch > last - averaged:
             progress.add_to_average(self.modules)
         if self.validate is not None:
             progress.note_if_best(self.modules)
         self.save()
-        if self.checkpoint is not None:
-            eer = "" if self.validate is None else f", validation EER {row['valid_eer']:.2%}"
-            logger.info("Epoch %d of %d: loss %.3f%s", epoch, last, loss, eer)
+        if self.watch is not None:
+            self.watch.end_epoch(figures, valid_eer)
 
     def save(self) -> None:
         if self.checkpoint is not None:

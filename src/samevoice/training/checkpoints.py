@@ -35,7 +35,8 @@ def load_checkpoint(path: Path, parts: dict[str, Any], is_averaging: bool) -> Pr
         raise UserError(f"The checkpoint {path} is damaged: it cannot be read. {CURE}") from error
     try:
         check_version(saved["format_version"], path)
-        record = _migrated(saved["progress"], is_averaging)
+        added = {name: getattr(Progress(), name) for name in ("tally", "ranks")}
+        record = added | _migrated(saved["progress"], is_averaging)
         progress = Progress(**{field.name: record[field.name] for field in fields(Progress)})
         expected = _shapes(parts["modules"].state_dict())
         for weights in (saved["modules"], progress.average, progress.best):

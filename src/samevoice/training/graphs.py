@@ -58,6 +58,8 @@ class GraphedBackpropagation:
     def _record(self, batch: Batch) -> Tensor:
         inputs = Batch._make(None if tensor is None else tensor.clone() for tensor in batch)
         graph = torch.cuda.CUDAGraph()
+        # A graph's pool cannot take over the memory that the eager steps have left cached.
+        torch.cuda.empty_cache()
         # The loader's threads go on copying to the device meanwhile.
         graph.capture_begin(self.pool, capture_error_mode="thread_local")
         loss = self.backpropagate(inputs)

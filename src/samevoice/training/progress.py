@@ -18,6 +18,10 @@ class Progress:
     averaged_epochs: list[int] = field(default_factory=list)
     best: Weights = field(default_factory=dict)
     best_epoch: int = 0
+    # The epoch's right answers and all its answers.
+    tally: list[float] = field(default_factory=lambda: [0.0, 0.0])
+    # Each number of processes that has trained it.
+    ranks: list[int] = field(default_factory=list)
 
     def note_if_best(self, modules: nn.Module) -> None:
         """Remember the epoch just done unless the best so far had a lower validation EER."""

@@ -1,7 +1,7 @@
 """One stage of training: what it trains, and which weights it keeps."""
 
+import gc
 import logging
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
@@ -22,6 +22,7 @@ from samevoice.training.brain import SpeakerBrain
 from samevoice.training.checkpoints import deferred_signals
 from samevoice.training.choice import Candidate, Validation, choose
 from samevoice.training.progress import Progress
+from samevoice.training.watch import Watch
 
 logger = logging.getLogger(__name__)
 
@@ -61,13 +62,13 @@ class Stage:
             )
         return following
 
-    def train(self, checkpoint: Path | None) -> Progress:
+    def train(self, checkpoint: Path | None, watch: Watch | None) -> Progress:
         def eer_now() -> float:
             validation = self.validations[len(brain.progress.history)] = self._validation()
             return validation.roc.eer
 
         validate = None if self.validate is None else eer_now
-        brain = SpeakerBrain(dict(self.modules), self.batches, validate, checkpoint)
+        brain = SpeakerBrain(dict(self.modules), self.batches, validate, checkpoint, watch)
         progress = brain.progress
         is_own_run = checkpoint is not None
         if is_own_run:
@@ -79,11 +80,11 @@ class Stage:
             logger.info("Continuing after %s.", done)
         epochs = range(progress.epochs_done + 1, brain.settings.number_of_epochs + 1)
         with deferred_signals(enabled=is_own_run) as brain.signals:
-            brain.fit(
-                epochs,
-                brain.batches,
-                progressbar=is_own_run and sys.stderr.isatty() and not brain.settings.noprogressbar,
-            )
+            try:
+                brain.fit(epochs, brain.batches, progressbar=False)
+            finally:
+                if watch is not None:
+                    watch.close()
         if brain.signals:
             raise Interrupted(brain.signals[0])
         return progress
@@ -107,6 +108,12 @@ class Stage:
         self.modules.load_state_dict(kept.weights)
         self._share_statistics()
         return kept, reason
+
+    def free_device(self) -> None:
+        """The Brain, with its optimiser and graphs, lies in reference cycles."""
+        self.modules.cpu()
+        gc.collect()
+        torch.cuda.empty_cache()
 
     def _validation_of(self, epochs_before: int, candidate: Candidate) -> Validation:
         own_epoch = candidate.epochs[0] - epochs_before
