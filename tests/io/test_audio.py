@@ -201,3 +201,9 @@ def test_a_playlist_leads_to_no_other_file(tmp_path, name, script):
     with av.open(str(tmp_path / name)) as followed:
         assert followed.streams.audio
     assert read_clips(Recording(str(tmp_path / name)))[0].startswith("cannot be decoded")
+
+
+def test_a_rate_is_never_guessed(tmp_path):
+    soundfile.write(tmp_path / "call.ul", noise_clip(1), 8000, "ULAW", format="RAW")
+    with pytest.raises(UserError, match="no header"):
+        read_audio(tmp_path / "call.ul")

@@ -1,6 +1,7 @@
 """The one place that decodes audio. Everything comes out as 16 kHz mono."""
 
 import io
+import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from itertools import groupby
@@ -29,6 +30,8 @@ BLOCK_SAMPLES = 1 << 20
 SLACK_SECONDS, SLACK_BYTES = 0.2, 72
 # A glitch stands this many times higher than all but this many samples. Speech stays below 3.
 GLITCH_HEIGHT, GLITCH_SAMPLES = 5, 80
+# FFmpeg takes these from an extension such as .ul, and assumes 44.1 kHz.
+HEADERLESS = r"alaw|mulaw|[su](8|16le)"
 # How a reason starts if the fault lies with the machine and may pass, and not with the file.
 UNREADABLE = "cannot be read"
 
@@ -141,6 +144,8 @@ def _decode(container: av.container.InputContainer) -> Signal:
     """(channels, samples)"""
     if not container.streams.audio:
         raise UnusableAudio("holds no audio")
+    if re.fullmatch(HEADERLESS, container.format.name):
+        raise UnusableAudio("has no header that gives its sample rate; convert it to WAV")
     stream = container.streams.audio[0]
     declared = declared_seconds(container, stream)
     too_long = UnusableAudio(f"longer than {LONGEST_HOURS} hours; split it")

@@ -49,7 +49,7 @@ def declared_seconds(container: InputContainer, stream: av.AudioStream) -> float
         # A Xing header shows in the start time. FFmpeg sets it aside if the file is far larger,
         # as joined files are, and then guesses the length that would just fill the file.
         filled = seconds * (stream.codec_context.bit_rate or 0) / 8
-        is_stated = bool(stream.start_time) and filled > container.size
+        is_stated = bool(stream.start_time) and filled > (container.size or 0)
     else:
         is_stated = not STATE_THEIR_LENGTH.isdisjoint(container.format.name.split(","))
     return seconds if is_stated else 0.0

@@ -35,7 +35,8 @@ def read_json_list(path: Path, needs_speakers: bool) -> tuple[Path, pl.DataFrame
         recordings = {entry.get("id", ""): entry for _, entry in _entries(beside)[0]}
         entries, is_document = _entries(path)
 
-    rows, numbers = [], []
+    rows: list[Entry] = []
+    numbers = []
     for number, entry in entries:
         place = f"{path}, {'entry' if is_document else 'line'} {number}"
         try:

@@ -63,7 +63,7 @@ def _turn(cut: Entry, turn: Entry, is_alone: bool) -> Entry:
     start = max(turn["start"], 0)
     end = min(turn["start"] + turn["duration"], cut["duration"])
     channels = _as_set(cut["channel"])
-    channels = channels & _as_set(turn.get("channel", cut["channel"])) or channels
+    channels = (channels & _as_set(turn.get("channel", []))) or channels
     clip = _labels(turn, cut) | _audio(cut["recording"], sorted(channels))
     clip |= {"ID": cut["id"]} if is_alone else {CUT: cut["id"]}
     return clip | {"offset": cut["start"] + start, "duration": end - start}

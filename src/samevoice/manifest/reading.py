@@ -26,7 +26,7 @@ def is_listing(path: Path) -> bool:
 
 def read_manifest(path: Path, required: tuple[str, ...] = ("wav", "spk_id")) -> pl.DataFrame:
     """Read a table of clips, or a list of SpeechBrain, NeMo, lhotse, WeSpeaker or Kaldi."""
-    if ".scp" in path.name.lower():
+    if path.name.lower().endswith((".scp", ".scp.gz")):
         path, rows = read_scp(path, needs_speakers="spk_id" in required)
     elif re.match(r'\s*(\[\s*)?\{\s*"', next(text_blocks(path), "")):
         path, rows = read_json_list(path, needs_speakers="spk_id" in required)
