@@ -242,6 +242,7 @@ SOURCE = {"type": "file", "channels": [0], "source": "slow.wav"}
         (["wav,channel", "fast.wav,1"], "from 0 or from 1"),
         (["wav,channel", "fast.wav,telephone"], "line 2: no such channel"),
         (["wav,mic_channel", "fast.wav,0"], "'mic_channel' is not understood"),
+        (["wav,spk", "a,Jos\xe9", "b,Jose\u0301"], "line 3: an earlier row"),
         (["wav,label", "fast.wav,anna"], "'label' is not understood"),
         (["wav,duration", "$nowhere/x/y.wav,1"], "nowhere=FOLDER"),
         (["wav,text", 'a.wav,"One', "b.wav,two", 'c.wav,three"'], "quote opens in the row of"),

@@ -108,9 +108,10 @@ def _find_header(
                 return number, separator, header
             closest = max(closest, header, key=lambda row: (len({*required} & {*row}), len(row)))
     missing = [name for name in required if name not in closest]
+    found = some_of(closest, 12)[:200] or "none"
     raise UserError(
         f"{path} has no column named {' or '.join(missing)}. "
-        f"It needs a header row with {', '.join(required)}, and has {some_of(closest, 12)[:200]}."
+        f"It needs a header row with {', '.join(required)}, and has {found}."
     )
 
 

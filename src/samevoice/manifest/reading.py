@@ -16,7 +16,8 @@ from samevoice.manifest.schema import as_manifest
 from samevoice.manifest.sides import with_channel
 from samevoice.manifest.spans import with_span, with_vad
 
-SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".scp", ".list", ".lst", ".txt", ".gz")
+JSON, JSON_START = (".json", ".jsonl", ".ndjson"), r'\s*(\[\s*)?\{\s*"'
+SUFFIXES = (*JSON, ".csv", ".tsv", ".scp", ".list", ".lst", ".txt", ".gz")
 
 
 def is_listing(path: Path) -> bool:
@@ -28,7 +29,7 @@ def read_manifest(path: Path, required: tuple[str, ...] = ("wav", "spk_id")) -> 
     """Read a table of clips, or a list of SpeechBrain, NeMo, lhotse, WeSpeaker or Kaldi."""
     if path.name.lower().endswith((".scp", ".scp.gz")):
         path, rows = read_scp(path, needs_speakers="spk_id" in required)
-    elif re.match(r'\s*(\[\s*)?\{\s*"', next(text_blocks(path), "")):
+    elif path.suffix.lower() in JSON or re.match(JSON_START, next(text_blocks(path), "")):
         path, rows = read_json_list(path, needs_speakers="spk_id" in required)
     else:
         rows = read_table(path, required, name_all=named)
@@ -54,10 +55,7 @@ def _as_clips(path: Path, rows: pl.DataFrame, required: tuple[str, ...]) -> pl.D
         rows = with_vad(path, rows)
     if "channel" in rows.columns:
         rows = with_channel(path, rows)
-    if "language" in rows.columns:
-        language = pl.col("language")
-        is_respelt = language != language.first().over(language.str.to_lowercase())
-        refuse_rows(path, rows, is_respelt, "an earlier row has other capitals in", "language")
+    _refuse_respelt(path, rows)
 
     understood = {*rows.columns, "span"} if "start" in rows.columns else {*rows.columns}
     others = [name for name in rows.columns if name not in (*MEANINGS, "start", "stop")]
@@ -65,6 +63,18 @@ def _as_clips(path: Path, rows: pl.DataFrame, required: tuple[str, ...]) -> pl.D
     refuse_unread(path, filled, understood - set(others))
     rows = rows.with_columns(**copies(rows.columns))
     return rows if has_ids else _told_apart(rows)
+
+
+def _refuse_respelt(path: Path, rows: pl.DataFrame) -> None:
+    """Two spellings would make two speakers of one. Ids that differ in case may be two people."""
+    alike = {
+        "spk_id": pl.col("spk_id").str.normalize("NFC"),
+        "language": pl.col("language").str.normalize("NFKC").str.to_lowercase(),
+    }
+    for name in alike.keys() & rows.columns:
+        spellings = rows.unique(name, keep="first", maintain_order=True)
+        problem = f"an earlier row has other capitals or accent marks in this {name}"
+        refuse_rows(path, spellings, ~alike[name].is_first_distinct(), problem, name)
 
 
 def _told_apart(rows: pl.DataFrame) -> pl.DataFrame:

@@ -56,7 +56,7 @@ def with_span(path: Path, rows: pl.DataFrame) -> pl.DataFrame:
         rates["start"] = rates["end"] = _counting_rate(path, rows)
 
     first = pl.col("start") * (SAMPLE_RATE / rates["start"])
-    last = first + pl.col("duration") * SAMPLE_RATE
+    last = (first if end else first.fill_null(0)) + pl.col("duration") * SAMPLE_RATE
     if end:
         stated = pl.col("end") * (SAMPLE_RATE / rates["end"])
         last = stated if units["end"] in (OWN_SAMPLES, OUR_SAMPLES) else stated.fill_null(last)
