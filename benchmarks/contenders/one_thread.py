@@ -1,42 +1,28 @@
-"""One 6 s clip on one thread: our network, its two ONNX graphs, and the stock network's graph."""
+"""One 6 s clip on one thread: our network, its two ONNX graphs, and the stock network's two."""
 
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 import torch
-from onnx import TensorProto, helper, numpy_helper
+from onnxruntime.quantization import QuantType, quantize_dynamic
 from speechbrain.lobes.models.ECAPA_TDNN import ECAPA_TDNN
+from threadpoolctl import threadpool_limits
 from torch.utils.flop_counter import FlopCounterMode
 
+from benchmarks.contenders.matrix_rate import best_rate, cpu_products
 from benchmarks.measuring import as_contender, median_calls
 from benchmarks.profiles import onnx_profile
-from samevoice.export.pipeline import GRAPH, QUANTISED_GRAPH, export
+from samevoice.export.pipeline import export
+from samevoice.inference.graph import open_session
+from samevoice.inference.record import GRAPH, QUANTISED_GRAPH
 from samevoice.steps.embed import load_speaker_model
-
-SIZE = 2048
-
-
-def session_of(graph: Path | bytes) -> onnxruntime.InferenceSession:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    return onnxruntime.InferenceSession(graph, options)
-
-
-def int8_product() -> bytes:
-    """A graph of one large product, whose rate sets the floor for 8-bit weights."""
-    weight = numpy_helper.from_array(np.ones((SIZE, SIZE), np.int8), "w")
-    given = helper.make_tensor_value_info("x", TensorProto.UINT8, (SIZE, SIZE))
-    made = helper.make_tensor_value_info("y", TensorProto.INT32, (SIZE, SIZE))
-    node = helper.make_node("MatMulInteger", ["x", "w"], ["y"])
-    graph = helper.make_graph([node], "product", [given], [made], [weight])
-    versions = {"ir_version": 10, "opset_imports": [helper.make_opsetid("", 18)]}
-    return helper.make_model(graph, **versions).SerializeToString()
 
 
 def main(model: str) -> dict:
     torch.set_num_threads(1)
+    threadpool_limits(1)
     clip = np.random.default_rng(0).normal(0, 3000, 96_000).astype(np.int16)
     wave = {"waveform": clip[None] / np.float32(32_768)}
     # As WeSpeaker deploys it, the peer's graph starts from features, which are not timed.
@@ -45,9 +31,15 @@ def main(model: str) -> dict:
         out, stock_graph = Path(scratch, "ours"), Path(scratch, "stock.onnx")
         export(model, out, with_int8=True)
         torch.onnx.export(stock, (features,), stock_graph, input_names=["x"], dynamo=False)
-        peer, product = session_of(stock_graph), session_of(int8_product())
+        # ONNX Runtime's own quantiser, with each type of weight. The faster one is the peer.
+        int8_peers = {}
+        for kind in (QuantType.QInt8, QuantType.QUInt8):
+            quantised = Path(scratch, f"{kind}.onnx")
+            quantize_dynamic(stock_graph, quantised, weight_type=kind)
+            int8_peers[str(kind)] = open_session(quantised)
+        peer = open_session(stock_graph)
         graphs = {"graph": out / GRAPH, "int8": out / QUANTISED_GRAPH}
-        graph, int8 = map(session_of, graphs.values())
+        graph, int8 = map(open_session, graphs.values())
         profiles = {
             f"{name}_profile": onnx_profile(path, lambda session: session.run(None, wave))
             for name, path in graphs.items()
@@ -55,20 +47,19 @@ def main(model: str) -> dict:
     network = load_speaker_model(model, "cpu").encoder
     with FlopCounterMode(display=False) as counter:
         network.embed([clip])
-    square, bytes_square = torch.randn(SIZE, SIZE), np.ones((SIZE, SIZE), np.uint8)
+    given = {"x": features.numpy()}
     times = median_calls(
         network=lambda: network.embed([clip]),
         graph=lambda: graph.run(None, wave),
         int8=lambda: int8.run(None, wave),
-        peer=lambda: peer.run(None, {"x": features.numpy()}),
-        fp32_product=lambda: square @ square,
-        int8_product=lambda: product.run(None, {"x": bytes_square}),
+        peer=lambda: peer.run(None, given),
+        **{kind: partial(session.run, None, given) for kind, session in int8_peers.items()},
     )
-    operations = counter.get_total_flops()
-    floors = {
-        f"{kind}_floor": times[f"{kind}_product"] * operations / (2 * SIZE**3)
-        for kind in ("fp32", "int8")
-    }
+    times["int8_peer"] = min(times.pop(kind) for kind in int8_peers)
+    operations, floors = counter.get_total_flops(), {}
+    for precision in ("fp32", "int8"):
+        rate, library = best_rate(cpu_products(precision, threads=1))
+        floors |= {f"{precision}_floor": operations / rate, f"{precision}_library": library}
     return times | floors | profiles | {"operations": operations}
 
 

@@ -12,7 +12,6 @@ from tqdm import tqdm
 from samevoice.embeddings import Vectors
 from samevoice.inference.clip_by_clip import ClipByClip, usable_cores
 from samevoice.inference.encoder import Encoder
-from samevoice.inference.graph import open_session
 from samevoice.inference.pieces import Pieces
 from samevoice.inference.record import stored_threshold
 from samevoice.inference.threshold import Threshold
@@ -24,10 +23,11 @@ INPUT, OUTPUT = "waveform", "embedding"
 MOST_SAMPLES_FOR_THE_GRAPH = 300 * SAMPLE_RATE
 
 
-def graph_encoder(path: Path, record: dict[str, Any], fingerprint: Callable[[], str]) -> Encoder:
+def graph_encoder(
+    path: Path, session: Any, record: dict[str, Any], fingerprint: Callable[[], str]
+) -> Encoder:
     """`record` is the model's, with all its options. Each core runs its own clip."""
     options, trim_rule = record["options"], record.get("trim_rule", FIRST_RULE)
-    session = open_session(path)
 
     def embed_piece(piece: Signal) -> list[Vectors]:
         versions = (_at_speed(piece, speed) for speed in options["embedding_speeds"])
@@ -41,6 +41,17 @@ def graph_encoder(path: Path, record: dict[str, Any], fingerprint: Callable[[], 
     return ClipByClip(
         str(path), embed_clip, fingerprint, threads=usable_cores(), threshold=threshold
     )
+
+
+def brief_session(path: Path) -> Any:
+    """For a sound graph and a little audio, on which optimising it costs more than it saves."""
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.add_session_config_entry("session.disable_prepacking", "1")
+    return onnxruntime.InferenceSession(str(path), options, ["CPUExecutionProvider"])
 
 
 def _at_speed(wave: Signal, speed: float) -> Signal:

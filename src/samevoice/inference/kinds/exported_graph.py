@@ -3,6 +3,7 @@
 import functools
 
 from samevoice.inference.encoder import Encoder
+from samevoice.inference.graph import open_session
 from samevoice.inference.graph_encoder import graph_encoder
 from samevoice.inference.loading import RECORD, Request, load_model
 from samevoice.inference.record import Seal
@@ -32,4 +33,4 @@ def load(request: Request) -> Encoder:
     def fingerprint() -> str:
         return seal.weights if seal else load_model(folder).fingerprint()
 
-    return graph_encoder(path, record, fingerprint)
+    return graph_encoder(path, open_session(path), record, fingerprint)

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from samevoice.inference.encoder import Encoder
-from samevoice.inference.graph_encoder import GraphOrNetwork, graph_encoder
+from samevoice.inference.graph_encoder import GraphOrNetwork, brief_session, graph_encoder
 from samevoice.inference.loading import RECORD, Request
 from samevoice.inference.record import GRAPH, Seal, stored_threshold
 from samevoice.io.storage import read_record
@@ -49,7 +49,7 @@ def _with_graph(request: Request) -> Encoder | None:
         return seal.weights
 
     return GraphOrNetwork(
-        lambda: graph_encoder(graph, record, fingerprint),
+        lambda: graph_encoder(graph, brief_session(graph), record, fingerprint),
         lambda: _network(request),
         fingerprint,
         stored_threshold(record.get("threshold"), record.get("about", {})),
