@@ -66,7 +66,8 @@ class ClipByClip:
         return mean_of([self._embed_piece(piece) for piece in np.array_split(clip, count)])
 
     def _embed_piece(self, piece: Samples) -> Vectors:
-        vector = as_vector(self.function(piece / np.float32(FULL_SCALE)), self.name)
+        wave = np.divide(piece, FULL_SCALE, dtype=np.float32)
+        vector = as_vector(self.function(wave), self.name)
         if not np.isfinite(vector).all() or not vector.any():
             raise UserError(
                 f"{self.name} gave an embedding that is not finite, or all zeros, for a clip of "

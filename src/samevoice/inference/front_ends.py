@@ -1,6 +1,7 @@
 """What other toolkits compute from samples before their networks, in numpy and without dither."""
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from samevoice.io.audio import SAMPLE_RATE, Signal
 
 PRE_EMPHASIS = np.float32(0.97)
-WINDOWS = {
+WINDOWS: dict[str, Callable[[int], np.ndarray]] = {
     "povey": lambda size: np.hanning(size) ** 0.85,
     "hamming": np.hamming,
     "hann": np.hanning,
@@ -80,7 +81,7 @@ class FrontEnd:
     def _power(self, frames: Signal) -> Signal:
         window = WINDOWS[self.window](self._size).astype(np.float32)
         spectra = np.fft.rfft(frames * window, self._fft_size)
-        return spectra.real**2 + spectra.imag**2
+        return (spectra.real**2 + spectra.imag**2).astype(np.float32, copy=False)
 
     @property
     def _size(self) -> int:
