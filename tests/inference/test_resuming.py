@@ -1,6 +1,7 @@
 """A large embedding job keeps what it has finished."""
 
 import numpy as np
+import polars as pl
 import pytest
 
 from samevoice.embeddings import read_embeddings
@@ -75,6 +76,7 @@ def test_stale_and_damaged_work_is_done_again(clips, tmp_path):
     assert (vectors.tolist(), count) == (truth(clips["wav"]), 1)
     assert embedded(clips, "b")[1] == 12
     assert embedded(clips.with_columns(start=np.int64(100)).cast(clips.schema))[1] == 12
+    assert embedded(clips.with_columns(channel=pl.lit("A")))[1] == 12
 
 
 def test_all_bad_files_are_named_and_only_the_mended_one_is_embedded(clips, tmp_path, monkeypatch):

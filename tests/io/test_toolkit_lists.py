@@ -90,6 +90,7 @@ def test_the_header_says_which_whole_number_is_the_score(tmp_path):
         (read_scores, "80 7 9\n3 7 8\n", "add a header row"),
         (read_scores, "a b target 0.5 0.7\n", "add a header row"),
         (read_scores, "a b 0.5 1 0\n", "add a header row"),
+        (read_trials, "m s 1 target\nm s 2 nontarget\nm t 2 target\n", "add a header row"),
         (read_trials, "1 my a.wav my b.wav\n", "spaces need tabs"),
         (read_scores, "enrol,test,raw_score,norm_score\na,b,1,2\n", "raw_score, norm_score"),
         (read_scores, "enrol,test,distance\na,b,0.5\n", "Negate"),
@@ -135,7 +136,7 @@ def test_two_sides_of_a_call_stay_apart(tmp_path):
     assert (result["eer"], result["n_target"], result["n_nontarget"]) == (0, 1, 2)
     with pytest.raises(UserError, match="c:a, c:b"):
         metrics(saved(tmp_path, "m c 0.9\nm d 0.2\n"), key)
-    known = pl.Series(["m", "c-B", "c-A", "d.sph"])
+    known = pl.Series(["m", "calls/c.sph@B", "c-A", "d.sph"])
     assert find_rows(read_trials(key).ids, known, "x").tolist() == [2, 1, 3, 0]
 
 

@@ -52,7 +52,7 @@ def embed_resuming(
     """
     model = encoder.fingerprint()
     clips = with_file_stamps(clips.drop("reason", strict=False))
-    key = [name for name in clips.columns if name in (*KEY, "channel")]
+    key = [name for name in clips.columns if name in KEY]
     kept = KeptRounds(folder / fingerprint(model, whole), clips.select(key))
     rank, ranks = rank_and_count()
     # Rounds are dealt out before finished clips are dropped, so all ranks deal alike.

@@ -24,9 +24,10 @@ NUMBER = re.compile(r"[-+\u2212]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|-?inf", r
 ROWS_TO_FIND_ROLES = 10_000
 
 # The orders that need no header. Of two that fit equally well, the earlier is taken.
+# A score file serves as a key, but only with fractions: a whole number might be a side.
 TRIAL_ORDERS = (
     *("enrol test", "enrol test label", "label enrol test"),
-    *("enrol test test_side", "enrol test test_side label", "enrol test score label"),
+    *("enrol test test_side", "enrol test test_side label", "enrol test fraction label"),
 )
 SCORE_ORDERS = (
     *("enrol test score", "score enrol test", "enrol test score label", "enrol test label score"),
@@ -108,7 +109,7 @@ def find_roles(path: Path, header: list[str] | None, rows: pl.DataFrame, has_sco
             f"{path}: '{header[roles['score']]}' looks like a distance, but a score is higher for "
             "one speaker. Negate it, and name it score."
         )
-    return {role: place for role, place in roles.items() if has_scores or role != "score"}
+    return {role: place for role, place in roles.items() if role in HEADINGS}
 
 
 def _shares(rows: pl.DataFrame, width: int) -> Shares:

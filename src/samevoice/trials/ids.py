@@ -39,15 +39,15 @@ def match_ids(wanted: pl.Series, known: pl.Series) -> pl.Series:
 
     Failing an exact match, a path matches the one known path that ends like it, whatever its
     audio extension: `id1/video/1.wav` finds `vox1/id1/video/1.m4a`. A side, `call:b`, finds
-    `call_B` or `call-b`; it is the same as plain `call` only where no other side is listed.
+    `call_B` or `call.sph@B`; it is the same as plain `call` only where no other side is listed.
 
     >>> match_ids(pl.Series(["x:a", "x:b", "y:b"]), pl.Series(["x", "y", "x_B"])).to_list()
     [None, 2, 1]
     """
     rows = _match_paths(wanted, known)
     if rows.has_nulls() and wanted.str.contains(SIDE_IN_ID).any():
-        respelt = known.str.replace(r"[-_.:][aA]$", ":a").str.replace(r"[-_.:][bB]$", ":b")
-        rows = rows.fill_null(_lookup(wanted, respelt))
+        respelt = known.str.replace(r"[-_.:@][aA]$", ":a").str.replace(r"[-_.:@][bB]$", ":b")
+        rows = rows.fill_null(_match_paths(wanted, respelt))
         calls = wanted.str.replace(SIDE_IN_ID, "")
         rows = rows.fill_null(_match_paths(calls, known).set(calls.is_duplicated(), None))
     if rows.has_nulls() and known.str.contains(SIDE_IN_ID).any():
@@ -82,7 +82,7 @@ def _path_parts(ids: pl.Series) -> pl.Series:
     from samevoice.io.containers import EXTENSIONS  # Loads FFmpeg, which exact ids never need.
 
     extensions = "|".join(extension[1:] for extension in (*EXTENSIONS, *FURTHER_EXTENSIONS))
-    bare = ids.str.replace(rf"(?i)(\.({extensions}))+$", "")
+    bare = ids.str.replace(rf"(?i)(\.({extensions}))+(?<side>:[ab])?$", "$side")
     return bare.str.replace_all("\\", "/", literal=True).str.split("/")
 
 
