@@ -20,6 +20,7 @@ Vectors = NDArray[np.float32]
 
 # What an npz may say of its clips beside their ids, and the manifest columns these come from.
 DETAILS = {"speakers": "spk_id", "durations": "duration", "languages": "language"}
+KALDI = (".ark", ".scp", ".txt")
 UNREADABLE = (
     *(ValueError, TypeError, EOFError, AssertionError, RuntimeError),
     *(struct.error, zipfile.BadZipFile, zlib.error, TokenError, pl.exceptions.PolarsError),
