@@ -68,7 +68,10 @@ class Request:
 def load_encoder(name: str | Path, device: str, precision: str, batch_size: int | None) -> Located:
     """A MODEL of any kind."""
     request = Request.of(name, device, precision, batch_size)
-    return Located(_kind_of(request).load(request), request.path)
+    # An exported graph shares the record and the back end of its folder.
+    is_in_export = request.path.is_file() and (request.path.parent / RECORD).is_file()
+    home = request.path.parent if is_in_export else request.path
+    return Located(_kind_of(request).load(request), home)
 
 
 def load_model(name: str | Path) -> "Model":

@@ -17,7 +17,6 @@ from samevoice.errors import UserError
 from samevoice.inference.conditioning import Audio, take_conditioned
 from samevoice.inference.encoder import Located
 from samevoice.inference.files import all_usable, embed_files
-from samevoice.inference.loading import RECORD
 from samevoice.inference.threshold import Conditions, Threshold
 from samevoice.io.audio import Samples
 from samevoice.runtime.parallel import in_parallel
@@ -51,13 +50,13 @@ class SpeakerModel:
     @cached_property
     def heard(self) -> frozenset[str]:
         """The hashed names of its training speakers, as far as they are on record."""
-        return heard_by(self._folder).hashes
+        return heard_by(self.encoder.path).hashes
 
     @cached_property
     def back_end(self) -> BackEnd | None:
         """What `verify` scores with instead of the cosine: the one given, or the folder's own."""
-        if self.given_back_end is None and (self._folder / BACK_END).is_file():
-            return self.with_back_end(self._folder / BACK_END).given_back_end
+        if self.given_back_end is None and (self.encoder.path / BACK_END).is_file():
+            return self.with_back_end(self.encoder.path / BACK_END).given_back_end
         return self.given_back_end
 
     def with_back_end(self, path: str | Path) -> "SpeakerModel":
@@ -109,12 +108,6 @@ class SpeakerModel:
             "same_speaker": None if used is None or reasons else score >= used.value,
             "reason": "; ".join(reasons) or None,
         }
-
-    @property
-    def _folder(self) -> Path:
-        """An exported graph shares the record and the back end of its folder."""
-        path = self.encoder.path
-        return path.parent if path.is_file() and (path.parent / RECORD).is_file() else path
 
     def _score(self, pair: Vectors) -> float:
         if self.back_end is not None:
