@@ -34,6 +34,9 @@ class StockFeatures(nn.Module):
     torch.Size([3, 101, 24])
     """
 
+    glob_mean: Tensor
+    glob_std: Tensor
+
     def __init__(self, features: Callable[..., Any], mean_var_norm: Any = None) -> None:
         super().__init__()
         self.features, self.mean_var_norm = features, mean_var_norm
