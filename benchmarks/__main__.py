@@ -26,7 +26,8 @@ def main() -> None:
         for name in args.names or NAMES[device]:
             module = importlib.import_module(f"benchmarks.{name}")
             rows = (module.on_gpu if args.gpu else module.on_cpu)(Path(scratch))
-            print(record(device, name, list(rows)), flush=True)
+            if rows := list(rows):
+                print(record(device, name, rows), flush=True)
 
 
 def _test_and_warm_up(scratch: Path) -> None:

@@ -5,27 +5,32 @@ import re
 from dataclasses import asdict
 
 from benchmarks.measuring import ROOT, Row, machine
+from samevoice import __version__
 from samevoice.report.text import markdown_table
 
 NAMES = {
-    "cpu": ("training", "inference", "study", "preparing", "scoring", "scale"),
+    "cpu": (
+        *("training", "accuracy", "inference", "outside", "study"),
+        *("audit", "preparing", "scoring", "growth", "scale"),
+    ),
     "cuda": ("training", "study"),
 }
 MEASURED, PAGE = ROOT / "results" / "speed.json", ROOT / "docs" / "speed.md"
 
 
 def record(device: str, name: str, rows: list[Row]) -> str:
-    """Replace one benchmark's figures, and return their table."""
+    """Replace one benchmark's figures for this kind of hardware, and return their table."""
+    kind = "cuda" if device == "cuda" else f"cpu-{machine(device)['precision']}"
     measured = json.loads(MEASURED.read_text())
-    measured[device][name] = {"machine": machine(device), "rows": list(map(asdict, rows))}
+    stamp = machine(device) | {"samevoice": __version__}
+    measured[kind][name] = {"machine": stamp, "rows": list(map(asdict, rows))}
     MEASURED.write_text(json.dumps(measured, indent=1) + "\n")
-    write_page(measured)
-    return times_table([measured[device][name]])
+    benchmarks = [measured[kind][each] for each in NAMES[device] if each in measured[kind]]
+    write_page({kind: times_table(benchmarks), f"{kind} profile": profile_table(benchmarks)})
+    return times_table([measured[kind][name]])
 
 
-def write_page(measured: dict[str, dict]) -> None:
-    cpu, cuda = ([measured[device][name] for name in NAMES[device]] for device in NAMES)
-    tables = {"cpu": times_table(cpu), "profile": profile_table(cpu), "cuda": times_table(cuda)}
+def write_page(tables: dict[str, str]) -> None:
     page = PAGE.read_text()
     for mark, table in tables.items():
         between_marks = rf"(?s)(?<=<!-- {mark} -->\n).*?(?=<!-- end -->)"
@@ -44,6 +49,7 @@ def times_table(benchmarks: list[dict]) -> str:
     rates = {}
     for each in filter(None, (benchmark["machine"] for benchmark in benchmarks)):
         hardware = f"{each['name']}, {each['precision']}, torch {each['torch']}"
+        hardware += f", samevoice {each['samevoice']}"
         rates.setdefault(hardware, []).append(round(each["rate"] / 1e9))
     heading = "; ".join(f"{name}: {_span(each)} GFLOP/s" for name, each in rates.items())
     return f"{heading} in a large matrix product.\n\n{markdown_table(lines)}"

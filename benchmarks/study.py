@@ -49,14 +49,20 @@ def _race(scratch: Path, device: str, own: int, theirs: int, targets: dict) -> I
         name = f"the published procedure, {precision}"
         yield Row("Start one CLTM cell", ours["start"], name, peer["start"])
         updates = ours["update"], name, peer["update"], floors["update"]
-        yield Row("One HuBERT update", *updates, profile=ours["update_profile"])
+        is_equal = device == "cpu" and precision == machine(device)["precision"]
+        yield Row(
+            "One HuBERT update",
+            *updates,
+            "1.6x" if is_equal else "",
+            profile=ours["update_profile"],
+        )
         yield Row(
             "Embed a clip with HuBERT",
             ours["embed"] + ours["decode"],
             f"transformers clip by clip, {precision}",
             peer["embed"],
             floors["embed"],
-            "2x" if device == "cpu" and precision == "fp32" else "",
+            "1.4x" if is_equal else "",
             profile=ours["embed_profile"],
         )
         runs = our_run, name, _projected(PUBLISHED_MODELS, peer), _projected(OUR_MODELS, floors)

@@ -28,7 +28,7 @@ def on_cpu(scratch: Path) -> Iterator[Row]:
 def on_gpu(scratch: Path) -> Iterator[Row]:
     peers = {
         "fp32": (PEER_ON_GPU | {"precision": "fp32"}, ""),
-        "bf16, compiled": (PEER_AT_ITS_BEST, "2x; 9,300 crops/s"),
+        "bf16, compiled": (PEER_AT_ITS_BEST, "3x; 15,000 crops/s"),
     }
     yield from _race(scratch, "cuda", OURS_ON_GPU, peers)
 

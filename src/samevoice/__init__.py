@@ -8,7 +8,7 @@ if TYPE_CHECKING:
 
     from samevoice.inference.speaker_model import SpeakerModel
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 
 def load(
