@@ -61,7 +61,9 @@ def choose_clips(data: Path | None, sources: Sequence[Source], options: Options)
         is_wanted &= pl.col("language").drop_nulls().n_unique().over("spk_id") > 1
     if any(isinstance(source, Live) for source in sources):
         # A recording that is listed twice would be tried against itself.
-        place = [name for name in ("wav", "channel", "start", "stop") if name in clips.columns]
+        place = [
+            name for name in ("wav", "channel", "start", "stop", "vad") if name in clips.columns
+        ]
         is_wanted &= pl.struct(place).is_first_distinct()
     return Chosen(shuffled(clips, "ID").filter(is_wanted | in_list).sort("ID"), listed, name, notes)
 

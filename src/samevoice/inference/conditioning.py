@@ -20,6 +20,7 @@ from samevoice.io.audio import (
     rounded,
     without_glitches,
 )
+from samevoice.io.channels import take_channel, voice_in
 
 # A file's path, or 16 kHz samples as an array, a tensor or a list.
 Audio = str | os.PathLike[str] | Any
@@ -103,7 +104,10 @@ def _as_signal(audio: Any) -> Signal | str:
         )
     signal = samples.astype(np.float32)
     if has_channels:
-        signal = signal.mean(axis=int(np.argmin(samples.shape)))
+        channels = signal if len(signal) <= signal.shape[1] else signal.T
+        if (voice := voice_in(channels)) is None:
+            return "its channels hold different sounds, as the sides of a call do; give one alone"
+        signal = take_channel(channels, voice)
     if len(signal) < SHORTEST_SECONDS * SAMPLE_RATE:
         return f"too short ({len(signal) / SAMPLE_RATE:.3f} s)"
     if not np.isfinite(signal).all():

@@ -110,14 +110,16 @@ class HubertFeatures(nn.Module):
         x = x * (_time_mean(x.square(), lengths) + 1e-7).rsqrt()
         for layer in self.model.feature_extractor.conv_layers:
             conv, norm = layer.conv, getattr(layer, "layer_norm", None)
-            (kernel,), (stride,), width = conv.kernel_size, conv.stride, conv.in_channels
-            windows = x.flatten(1).unfold(1, kernel * width, stride * width)
-            weight = conv.weight.mT.flatten(1)
+            (kernel,), (stride,) = conv.kernel_size, conv.stride
             lengths = None if lengths is None else (lengths - kernel) // stride + 1
             if isinstance(norm, nn.GroupNorm):
-                x = _normalised_product(windows, weight, norm, lengths)
+                windows = x.flatten(1).unfold(1, kernel, stride)
+                x = _normalised_product(windows, conv.weight.flatten(1), norm, lengths)
             else:
-                x = functional.linear(windows.contiguous(), weight, conv.bias)
+                # As an image one row high, (batch, time, channels) is convolved without a copy.
+                image = x[:, None].permute(0, 3, 1, 2)
+                x = functional.conv2d(image, conv.weight[:, :, None], conv.bias, (1, stride))
+                x = x[:, :, 0].mT
                 x = x if norm is None else norm(x)
             x = layer.activation(x)
         return x, lengths
@@ -212,7 +214,7 @@ def _normalised_product(
         covariance, taps = centred.double().mT @ centred.double() / count, weight.double().T
         variance = ((covariance @ taps) * taps).sum(dim=1, keepdim=True).float()
         scaled = weight.T * norm.weight * (variance + norm.eps).rsqrt()
-        return torch.baddbmm(norm.bias, centred, scaled)
+    return torch.baddbmm(norm.bias, centred, scaled)
 
 
 def _random_spans(lengths: Tensor, size: int, share: float, span: int, fewest: int) -> Tensor:
