@@ -13,7 +13,7 @@ from tqdm import tqdm
 from samevoice.embeddings import Embeddings
 from samevoice.errors import UserError
 from samevoice.inference.conditioning import NO_SPEECH, read_conditioned
-from samevoice.inference.encoder import Encoder
+from samevoice.inference.encoder import Encoder, keeps_level
 from samevoice.inference.kept_rounds import KeptRounds
 from samevoice.inference.threshold import measure_conditions
 from samevoice.io.audio import SAMPLE_RATE, Samples
@@ -93,7 +93,7 @@ def _embed_round(
     encoder: Encoder, clips: pl.DataFrame, whole: bool, bar: tqdm
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The usable clips with their `duration` and `vector`, and the others with their `reason`."""
-    read = partial(read_conditioned, whole=whole)
+    read = partial(read_conditioned, whole=whole, keep_level=keeps_level(encoder))
     results = list(chain.from_iterable(in_parallel(read, list(recordings(clips)))))
     decoded = [result for result in results if not isinstance(result, str)]
     reasons = pl.Series([r if isinstance(r, str) else None for r in results], dtype=pl.String)

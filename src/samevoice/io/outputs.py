@@ -12,6 +12,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from samevoice.config.layouts import corpus_root
 from samevoice.errors import UserError, some_of
 from samevoice.io.stamps import differences
 from samevoice.io.storage import locked, read_record, write_record
@@ -87,7 +88,7 @@ def as_seen_from(folder: Path, source: Path) -> str:
 
 
 def refuse_inside(output: Path, *corpora: Path) -> None:
-    for corpus in corpora:
+    for corpus in map(corpus_root, corpora):
         if output.resolve().is_relative_to(corpus.resolve()):
             raise UserError(
                 f"{output} lies inside {corpus}, and samevoice never writes into a corpus. "
