@@ -11,6 +11,7 @@ import pytest
 from samevoice.config.descriptions import arguments_of, differences
 from samevoice.config.loading import load_config
 from samevoice.config.settings import Settings
+from samevoice.training.assembly import check_recipe
 from tests.helpers import ROOT
 
 PAGES = [
@@ -64,6 +65,12 @@ def test_the_celtic_example_is_the_iberian_study_on_another_pair(tmp_path):
     celtic, parent = example("language-pair.md", tmp_path), load_config("iberian_mhubert").settings
     said = {"languages": ["en", "cy"], "n_clips": 1000, "samplings": 10}
     assert celtic.model_dump() == parent.model_dump() | said
+
+
+def test_the_guide_from_speechbrain_names_stock_blocks_that_build(tmp_path):
+    settings = example("coming-from-speechbrain.md", tmp_path)
+    assert "speechbrain.lobes" in str(settings.embedding_model)
+    assert check_recipe(settings).encoder.embedding_size() == 192
 
 
 def test_every_key_is_described():
