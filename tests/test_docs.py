@@ -8,9 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from samevoice.config.descriptions import arguments_of, differences
+from samevoice.config.descriptions import arguments_of
 from samevoice.config.loading import load_config
 from samevoice.config.settings import Settings
+from samevoice.io.stamps import differences
 from samevoice.training.assembly import check_recipe
 from tests.helpers import ROOT
 

@@ -57,9 +57,9 @@ class Net(torch.nn.Linear):
 """
 
 
-def own_model(folder, module, monkeypatch, imports=""):
+def own_model(folder, module, monkeypatch, imports="", source=OWN_CLASS):
     folder.mkdir()
-    (folder / f"{module}.py").write_text(OWN_CLASS.format(imports=imports))
+    (folder / f"{module}.py").write_text(source.format(imports=imports))
     (folder / "my_layers.py").touch()
     monkeypatch.syspath_prepend(folder)
     features = {"!new:samevoice.models.features.MelFeatures": {"n_mels": 20}}
@@ -146,6 +146,26 @@ def test_the_onnx_graphs_take_a_batch(run, exported):
     assert made == pytest.approx(expected, abs=1e-3)
     (made,) = onnxruntime.InferenceSession(exported / "model.int8.onnx").run(None, waves)
     assert cosines(made, expected).min() > 0.9
+
+
+AWKWARD_CLASS = """
+import torch
+
+class Net(torch.nn.Linear):
+    def forward(self, features):
+        looked_up = torch.nn.functional.embedding(features.argmax(dim=2), self.weight.T)
+        return looked_up.mean(dim=1) + super().forward(features).std(dim=1) * {factor}
+"""
+
+
+@pytest.mark.parametrize(("factor", "batch"), [("1", "batch"), ("len(features)", 1)])
+def test_a_network_with_a_table_or_a_fixed_batch_gets_a_graph(tmp_path, monkeypatch, factor, batch):
+    source = AWKWARD_CLASS.format(factor=factor)
+    model = own_model(tmp_path / "model", f"awkward_{batch}", monkeypatch, source=source)
+    samevoice("export", model, "--onnx", out=tmp_path / "out")
+    assert f"shape ({batch}, samples)" in (tmp_path / "out" / "README.md").read_text()
+    made = embeddings_of(tmp_path / "out" / "model.onnx")
+    assert cosines(made, embeddings_of(model)).min() > 0.9999
 
 
 def test_a_licence_that_the_hub_would_refuse_is_refused_first(run, tmp_path):

@@ -20,6 +20,7 @@ from samevoice.inference.loading import load_model
 from samevoice.inference.model import Model
 from samevoice.inference.own_code import carrying_own_code, needs_of
 from samevoice.inference.record import GRAPH, QUANTISED_GRAPH, write_seal
+from samevoice.inference.speaker_model import BACK_END
 from samevoice.inference.stock import HYPERPARAMS
 from samevoice.io.outputs import workspace_for
 from samevoice.io.storage import write_text
@@ -35,8 +36,6 @@ from samevoice.scoring.projection import read_directions
 from samevoice.training.choice import Validation
 
 logger = logging.getLogger(__name__)
-
-BACK_END = "back_end.npz"
 
 
 def export(
@@ -103,7 +102,7 @@ def _write_export(
         model.about["plain_threshold"] = as_speechbrain.roc.eer_threshold
 
     if with_onnx or with_int8:
-        onnx.write_graph(model.encoder, folder / GRAPH)
+        model.about["graph_takes_a_batch"] = onnx.write_graph(model.encoder, folder / GRAPH)
     if with_int8:
         onnx.write_quantised(folder / GRAPH, folder / QUANTISED_GRAPH)
         if held_out and validation:

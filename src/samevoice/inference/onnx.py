@@ -18,6 +18,9 @@ from samevoice.io.audio import SAMPLE_RATE, SHORTEST_SECONDS
 from samevoice.io.storage import atomic
 from samevoice.models.encoder import SpeakerEncoder
 
+logger = logging.getLogger(__name__)
+
+CANNOT = "This network cannot be exported to ONNX for any length"
 CHECKED_CLIPS_AND_SECONDS = ((1, 3.3), (3, 0.7))
 LEAST_COSINE = 0.9999
 
@@ -47,36 +50,59 @@ def with_graph(model: Model, path: Path) -> Model:
     return replace(model, encoder=cast(SpeakerEncoder, OnnxEncoder(path)))
 
 
-def write_graph(encoder: SpeakerEncoder, path: Path) -> None:
-    """Export, and check the graph against the encoder at shapes that it was not traced at."""
+def write_graph(encoder: SpeakerEncoder, path: Path) -> bool:
+    """Export, check at other shapes than the traced one, and say whether it takes a batch."""
     encoder = encoder.cpu().eval()
-    samples = torch.export.Dim("samples", min=int(SHORTEST_SECONDS * SAMPLE_RATE))
-    batch = torch.export.Dim("batch", min=1)
-    cannot = "This network cannot be exported to ONNX for any batch and length"
     with atomic(path) as partial, warnings.catch_warnings(action="ignore"), torch.no_grad():
         logging.getLogger("torch.onnx").setLevel(logging.ERROR)
         try:
-            program = torch.onnx.export(
-                encoder,
-                (torch.randn(2, 2 * SAMPLE_RATE),),
-                input_names=[INPUT],
-                output_names=[OUTPUT],
-                dynamic_shapes=({0: batch, 1: samples},),
-                verbose=False,
-            )
-        except torch.onnx.OnnxExporterError as error:
-            raise UserError(f"{cannot}: {str(error.__cause__).splitlines()[0]}") from error
-        assert program is not None
+            _write_checked(encoder, partial, batched=True)
+            return True
+        except UserError:
+            # Code that calls `len` on a batch, or loops over it, fixes its size.
+            _write_checked(encoder, partial, batched=False)
+            logger.warning("This network's code allows only a graph for one clip at a time.")
+            return False
+
+
+def _write_checked(encoder: SpeakerEncoder, path: Path, batched: bool) -> None:
+    program = _traced(encoder, batched)
+    for node in program.model.graph.all_nodes():
         # Each node would otherwise carry a stack trace, with the paths of the exporting machine.
-        for node in program.model.graph.all_nodes():
-            node.metadata_props.clear()
-        program.save(partial, external_data=False)
-        session = open_session(partial, torch.get_num_threads())
-        for clips, seconds in CHECKED_CLIPS_AND_SECONDS:
-            waves = 0.1 * torch.randn(clips, int(seconds * SAMPLE_RATE))
+        node.metadata_props.clear()
+        for value in node.outputs:
+            # torch gives the result of an `nn.Embedding`, as in WavLM, the name of our output.
+            if value.name == OUTPUT and not value.is_graph_output():
+                value.name = f"inner_{OUTPUT}"
+    program.save(path, external_data=False)
+    session = open_session(path, torch.get_num_threads())
+    for clips, seconds in CHECKED_CLIPS_AND_SECONDS:
+        waves = 0.1 * torch.randn(clips if batched else 1, int(seconds * SAMPLE_RATE))
+        try:
             made = torch.from_numpy(session.run(None, {INPUT: waves.numpy()})[0])
-            if not torch.cosine_similarity(made, encoder(waves)).min() > LEAST_COSINE:
-                raise UserError(f"{cannot}: it differs on {clips} clips of {seconds} s.")
+        except Exception as error:  # ONNX Runtime's errors share no narrower class.
+            raise UserError(f"{CANNOT}: {error}") from error
+        if not torch.cosine_similarity(made, encoder(waves)).min() > LEAST_COSINE:
+            raise UserError(f"{CANNOT}: the graph's embedding differs at {seconds} s.")
+
+
+def _traced(encoder: SpeakerEncoder, batched: bool) -> torch.onnx.ONNXProgram:
+    sizes = {1: torch.export.Dim("samples", min=int(SHORTEST_SECONDS * SAMPLE_RATE))}
+    if batched:
+        sizes[0] = torch.export.Dim("batch", min=1)
+    try:
+        program = torch.onnx.export(
+            encoder,
+            (torch.randn(2 if batched else 1, 2 * SAMPLE_RATE),),
+            input_names=[INPUT],
+            output_names=[OUTPUT],
+            dynamic_shapes=(sizes,),
+            verbose=False,
+        )
+    except torch.onnx.OnnxExporterError as error:
+        raise UserError(f"{CANNOT}: {str(error.__cause__).splitlines()[0]}") from error
+    assert program is not None
+    return program
 
 
 def write_quantised(graph: Path, path: Path) -> None:
