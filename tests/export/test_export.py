@@ -123,7 +123,7 @@ def test_the_card_denies_a_leak_only_if_all_training_speakers_are_known(
     run, tmp_path, heard, claimed
 ):
     model = load_model(run)
-    about = {key: model.about[key] for key in ("corpus", "counts", "threshold_source")}
+    about = {key: model.about[key] for key in ("corpus", "counts", "threshold_source", "left_out")}
     about["results"] = read_json(run / "metrics.json")
     replace(model, about=about | heard).write(tmp_path / "model")
     samevoice("export", tmp_path / "model", out=tmp_path / "out")
