@@ -62,7 +62,7 @@ class CrossFit:
         for (one, other), choice in self._folds.items():
             if len(rows := np.flatnonzero((low == one) & (high == other))):
                 sides = trials.enrol[rows], trials.test[rows]
-                scores[rows] = scores_of(choice.scorer, self._embeddings.vectors, *sides)
+                scores[rows] = scores_of([choice.scorer], self._embeddings.vectors, *sides)[0]
         return scores
 
     def summary(self) -> dict[str, Any]:

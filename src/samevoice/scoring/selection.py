@@ -53,10 +53,11 @@ def sample_trials(voices: pl.DataFrame, most_speakers: int) -> Trials:
     return Trials(pl.Series("ID", [], pl.String), rows[drawn.enrol], rows[drawn.test], drawn.labels)
 
 
-def scores_of(scorer: Scorer, vectors: Vectors, enrol: Rows, test: Rows) -> Scores:
-    """Maps only the rows of `vectors` that the trials use."""
+def scores_of(scorers: Sequence[Scorer], vectors: Vectors, enrol: Rows, test: Rows) -> Scores:
+    """A row for each scorer. Only the rows of `vectors` that the trials use are mapped."""
     used, sides = np.unique(np.concatenate([enrol, test]), return_inverse=True)
-    return scorer.scores(vectors[used], *np.split(sides, 2))
+    vectors, enrol, test = vectors[used], sides[: len(enrol)], sides[len(enrol) :]
+    return np.array([scorer.scores(vectors, enrol, test) for scorer in scorers])
 
 
 @dataclass(frozen=True)
@@ -153,9 +154,7 @@ class Selection:
 
     def _score(self, group: int, scorers: Sequence[Scorer]) -> Scores:
         trials = self.trials[group]
-        return np.array(
-            [scores_of(each, self.vectors, trials.enrol, trials.test) for each in scorers]
-        )
+        return scores_of(scorers, self.vectors, trials.enrol, trials.test)
 
     def _fitter(self, without: Groups) -> Fitter:
         kept = [scatter for group, scatter in self.scatters.items() if group not in without]
