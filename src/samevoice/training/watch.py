@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from speechbrain.utils.distributed import MainProcessContext
 from tqdm import tqdm
 
 from samevoice.config.descriptions import build
@@ -109,7 +110,9 @@ class Watch:
                 # It counts its own calls, and would draw a continued run over its beginning.
                 counts = {"train": dict.fromkeys(train, epoch - 1), "valid": {"EER": epoch - 1}}
                 each.global_step |= counts | {"meta": epoch - 1}
-            each.log_stats(stats_meta=meta, train_stats=train, valid_stats=valid)
+            # Outside this context a stock logger waits for the other ranks, which have none.
+            with MainProcessContext():
+                each.log_stats(stats_meta=meta, train_stats=train, valid_stats=valid)
             if is_tensorboard:
                 each.writer.flush()
 
