@@ -55,7 +55,7 @@ class Scatter:
             squares_of_means=means.T @ means,
             sum_of_inverse_counts=np.sum(1 / counts),
             squares_within=(residuals.T @ residuals).astype(float),
-            freedom_within=weights @ (counts - 1),
+            freedom_within=float(weights @ (counts - 1)),
             design=design.T @ design,
             response=response,
         )

@@ -27,8 +27,8 @@ class SavedBackEnd:
         """Refuses another model's embeddings, and speakers whom it was fitted on."""
         back_end = BackEnd.read(path)
         back_end.require_model(embeddings.model, embeddings.vectors.shape[1], path)
-        named = embeddings.clips["spk_id"].drop_nulls() if "spk_id" in embeddings.clips else []
-        met = back_end.fitted_on(named)
+        named = embeddings.clips.get_column("spk_id", default=None)
+        met = [] if named is None else back_end.fitted_on(named.drop_nulls())
         if met and not speakers_are_new:
             raise UserError(
                 f"{path} was fitted on speakers who are being scored ({some_of(met)}), which would "
