@@ -25,7 +25,7 @@ import json, sys
 from samevoice.cli import main
 for words in json.loads(sys.argv[1]):
     main(words)
-assert "torch" not in sys.modules
+assert not {"torch", "scipy", "pydantic", "ruamel.yaml"} & set(sys.modules)
 """
 CLIPS = [
     np.concatenate([noise_clip(0.5) // 40, np.cumsum(noise_clip(seconds) // 200, dtype=np.int16)])

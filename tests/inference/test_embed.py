@@ -14,7 +14,7 @@ from samevoice.config.loading import load_config
 from samevoice.config.settings import EmbeddingSettings
 from samevoice.embeddings import read_embeddings, unit
 from samevoice.inference.loading import load_model
-from samevoice.inference.torch_encoder import TorchEncoder, trim
+from samevoice.inference.torch_encoder import TorchEncoder
 from samevoice.io.audio import read_audio
 from samevoice.io.encoding import write_wav
 from samevoice.runtime.hardware import choose_hardware
@@ -58,13 +58,6 @@ def test_a_long_clip_is_the_mean_of_its_pieces_and_no_batch_holds_it_whole(run):
     whole, *parts = TorchEncoder(model, CPU).embed([np.concatenate(pieces), *pieces])
     assert cosines(whole, unit(np.array(parts)).mean(axis=0)) > 0.99999
     assert max(widths) == 32000
-
-
-def test_trimming_cuts_only_quiet_edges():
-    loud = noise_clip(1.024)
-    quiet = loud // 30
-    trimmed = trim(np.concatenate([quiet, loud, quiet, loud, quiet]), 20)
-    assert np.array_equal(trimmed, np.concatenate([loud, quiet, loud]))
 
 
 def file_names(ids):

@@ -18,7 +18,6 @@ from samevoice.inference.model import Model
 from samevoice.inference.pieces import Pieces
 from samevoice.inference.record import stored_threshold
 from samevoice.inference.threshold import Threshold
-from samevoice.inference.trimming import trim as trim
 from samevoice.io.audio import FULL_SCALE, SAMPLE_RATE, Samples
 from samevoice.io.packing import SPEECH, PackedAudio
 from samevoice.runtime import ranks

@@ -4,7 +4,7 @@ import functools
 import logging
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ from samevoice.experiment import augmentation_data
 from samevoice.experiment.setup import Experiment
 from samevoice.inference.model import Model
 from samevoice.inference.torch_encoder import TorchEncoder
+from samevoice.inference.trimming import FIRST_RULE, RULE
 from samevoice.io.packing import content_fingerprint
 from samevoice.io.stamps import is_fresh
 from samevoice.io.storage import fingerprint, read_record, write_record
@@ -47,6 +48,7 @@ class CellTask:
     packed_folder: Path
     train: Rows
     tests: dict[str, Rows]
+    trim_rule: str = RULE
 
     @property
     def name(self) -> str:
@@ -69,11 +71,12 @@ class CellTask:
         stages = [stage.model_copy(update={"seed": seed}) for stage in self.stages]
         hardware = choose_hardware(stages[0].device, stages[0].precision)
         data = augmentation_data.training_data(clips[self.train], sounds, self.packed_folder)
-        model = fit(stages, data, hardware)
+        model = replace(fit(stages, data, hardware), trim_rule=self.trim_rule)
         # On a GPU a second training gives a slightly other model, whose vectors must not mix.
         for earlier in self.folder.all_embeddings():
             earlier.unlink()
-        write_record(self.folder.stamp, self.cell._asdict() | model.about)
+        made = model.about | {"trim_rule": self.trim_rule}
+        write_record(self.folder.stamp, self.cell._asdict() | made)
         for key, rows in self.tests.items():
             embeddings = TorchEncoder(model, hardware).embed_packed(clips[rows], self.packed_folder)
             write_embeddings(self.folder.embeddings(key), embeddings)
@@ -153,6 +156,12 @@ class Cells:
                 return used[0]
         return "auto"
 
+    def _trim_rule(self) -> str:
+        """A study keeps the rule of its stored cells, so that all are embedded alike."""
+        records = (_record_of(CellFolder(path)) for path in self.at.cells.glob("*"))
+        stored = next(filter(None, records), None)
+        return RULE if stored is None else stored.get("trim_rule", FIRST_RULE)
+
     def _tasks(self, cells: list[Cell], precision: str) -> list[CellTask]:
         tests = {test: self._rows(clips) for test, clips in self.design.test_sets.items()}
         stages = [
@@ -162,12 +171,12 @@ class Cells:
             for stage in self.experiment.config.stages
         ]
         packed_folder = self.experiment.packed_folder.resolve()
-        tasks = []
+        tasks, trim_rule = [], self._trim_rule()
         for cell in cells:
             wanted = {self.test_keys[test]: tests[test] for test in self.design.tests_of(cell)}
             rows = self._rows(self.design.training_clips(cell))
-            folder = self.folder(cell)
-            tasks.append(CellTask(cell, folder, stages, self.inputs, packed_folder, rows, wanted))
+            places = self.folder(cell), stages, self.inputs, packed_folder
+            tasks.append(CellTask(cell, *places, rows, wanted, trim_rule))
         return tasks
 
     def _rows(self, clips: pl.DataFrame) -> Rows:
