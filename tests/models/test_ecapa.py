@@ -52,6 +52,18 @@ def test_gradients_are_speechbrains_too():
         assert (weight.grad - expected[name]).norm() <= 1e-3 * expected[name].norm() + 1e-3, name
 
 
+@pytest.mark.parametrize("kernel", [1, 5])
+def test_a_stride_is_that_of_torchs_convolution(kernel):
+    network, features = Ecapa(8, 16, kernel_sizes=(kernel, 3, 3, 3), stride=3), torch.randn(2, 31, 8)
+    stock = torch.nn.Conv1d(8, 16, kernel, 3, kernel // 2, padding_mode="reflect")
+    stock.weight.data = network.stem.linear.weight.unflatten(1, (kernel, 8)).mT
+    stock.bias.data = network.stem.linear.bias
+    given = []
+    network.blocks[0].register_forward_pre_hook(lambda _, inputs: given.append(inputs[0]))
+    network(features)
+    assert torch.allclose(given[0], network.stem.norm(stock(features.mT).relu()).mT, atol=1e-4)
+
+
 def test_each_block_is_fed_the_sum_of_all_earlier_outputs():
     network = Ecapa(8, 16).eval()
     inputs, outputs = [], []
@@ -75,6 +87,8 @@ def test_each_block_is_fed_the_sum_of_all_earlier_outputs():
         {"aggregate_layers": False},
         {"attention_per_channel": False},
         {"residuals": "none"},
+        {"stride": 2},
+        {"stride": 3},
     ],
 )
 def test_padding_changes_nothing(options):

@@ -47,13 +47,15 @@ class Tdnn(nn.Module):
         self.linear = nn.Linear(kernel * inputs, outputs)
         self.norm = nn.BatchNorm1d(outputs)
 
-    def forward(self, x: Tensor, real_frames: RealFrames) -> Tensor:
-        batch, size = x.shape[:2]
+    def forward(self, x: Tensor, real_frames: RealFrames, stride: int | None = None) -> Tensor:
+        taps = [x]
         if self.kernel > 1:
             padded = real_frames.reflect(x, self.dilation * (self.kernel // 2))
-            taps = [padded.narrow(1, tap * self.dilation, size) for tap in range(self.kernel)]
-            x = torch.cat(taps, dim=2)
-        return self.norm(self.linear(x.flatten(0, 1)).relu_()).unflatten(0, (batch, size))
+            taps = [padded.narrow(1, tap * self.dilation, x.shape[1]) for tap in range(self.kernel)]
+        if stride:
+            taps = [tap[:, ::stride] for tap in taps]
+        x = torch.cat(taps, dim=2) if self.kernel > 1 else taps[0]
+        return self.norm(self.linear(x.flatten(0, 1)).relu_()).unflatten(0, x.shape[:2])
 
 
 class Res2Net(nn.Module):
@@ -138,7 +140,8 @@ class Ecapa(nn.Module):
     """The defaults are the paper's; the options after `lin_neurons` give its ablations.
 
     Features of shape (batch, frames, input_size) give (batch, 1, lin_neurons).
-    SpeechBrain's own network is `residuals="plain", embedding_norm=False`.
+    SpeechBrain's own network is `residuals="plain", embedding_norm=False`. With a `stride`, the
+    first layer keeps one frame in that many, which divides the work of every layer.
 
     >>> Ecapa(input_size=80, channels=64)(torch.randn(2, 200, 80)).shape
     torch.Size([2, 1, 192])
@@ -162,13 +165,16 @@ class Ecapa(nn.Module):
         attention_per_channel: bool = True,
         global_context: bool = True,
         embedding_norm: bool = True,
+        stride: int | None = None,
     ) -> None:
         super().__init__()
         if not 0 < res2net_scale <= channels or channels % res2net_scale:
             raise ValueError(f"channels must be a positive multiple of {res2net_scale}")
         if residuals not in ("summed", "plain", "none"):
             raise ValueError("residuals must be summed, plain or none")
-        self.residuals, self.aggregate_layers = residuals, aggregate_layers
+        if stride is not None and stride < 1:
+            raise ValueError("stride must be at least 1")
+        self.residuals, self.aggregate_layers, self.stride = residuals, aggregate_layers, stride
         self.stem = Tdnn(input_size, channels, kernel_sizes[0], dilations[0])
         self.blocks = nn.ModuleList(
             SeRes2Block(channels, kernel, dilation, res2net_scale, se_channels)
@@ -187,7 +193,9 @@ class Ecapa(nn.Module):
         size = features.shape[1]
         frames = None if lengths is None else (lengths * size).round().long()
         real_frames = RealFrames(size, frames)
-        x = self.stem(features, real_frames)
+        x = self.stem(features, real_frames, self.stride)
+        if self.stride and frames is not None:
+            real_frames = RealFrames(x.shape[1], (frames + self.stride - 1) // self.stride)
         outputs = []
         for block in self.blocks:
             output = block(x, real_frames)
