@@ -54,7 +54,10 @@ def test_gradients_are_speechbrains_too():
 
 @pytest.mark.parametrize("kernel", [1, 5])
 def test_a_stride_is_that_of_torchs_convolution(kernel):
-    network, features = Ecapa(8, 16, kernel_sizes=(kernel, 3, 3, 3), stride=3), torch.randn(2, 31, 8)
+    network, features = (
+        Ecapa(8, 16, kernel_sizes=(kernel, 3, 3, 3), stride=3),
+        torch.randn(2, 31, 8),
+    )
     stock = torch.nn.Conv1d(8, 16, kernel, 3, kernel // 2, padding_mode="reflect")
     stock.weight.data = network.stem.linear.weight.unflatten(1, (kernel, 8)).mT
     stock.bias.data = network.stem.linear.bias

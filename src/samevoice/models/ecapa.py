@@ -34,7 +34,7 @@ class RealFrames:
         last = self.frames[:, None] - 1
         time = torch.arange(-width, x.shape[1] + width, device=x.device).abs()
         rows = (last - (last - time).abs()).clamp(min=0)
-        rows = rows + x.shape[1] * torch.arange(len(x), device=x.device)[:, None]
+        rows = rows + x.shape[1] * torch.arange(x.shape[0], device=x.device)[:, None]
         return nn.functional.embedding(rows, x.flatten(0, 1))
 
 
@@ -175,6 +175,7 @@ class Ecapa(nn.Module):
         if stride is not None and stride < 1:
             raise ValueError("stride must be at least 1")
         self.residuals, self.aggregate_layers, self.stride = residuals, aggregate_layers, stride
+        self.widest_padding = max(dilations) * (max(kernel_sizes) // 2)
         self.stem = Tdnn(input_size, channels, kernel_sizes[0], dilations[0])
         self.blocks = nn.ModuleList(
             SeRes2Block(channels, kernel, dilation, res2net_scale, se_channels)
@@ -194,8 +195,8 @@ class Ecapa(nn.Module):
         frames = None if lengths is None else (lengths * size).round().long()
         real_frames = RealFrames(size, frames)
         x = self.stem(features, real_frames, self.stride)
-        if self.stride and frames is not None:
-            real_frames = RealFrames(x.shape[1], (frames + self.stride - 1) // self.stride)
+        if self.stride:
+            real_frames = self._left_by_stride(x, frames, self.stride)
         outputs = []
         for block in self.blocks:
             output = block(x, real_frames)
@@ -205,3 +206,12 @@ class Ecapa(nn.Module):
         x = self.mfa(x, real_frames)
         pooled = self.pooled_norm(self.pooling(x, real_frames))
         return self.embedding_norm(self.embedding(pooled))[:, None]
+
+    def _left_by_stride(self, x: Tensor, frames: Tensor | None, stride: int) -> RealFrames:
+        batch, size = x.shape[:2]
+        if frames is not None:
+            return RealFrames(size, (frames + stride - 1) // stride)
+        # Only the masked path can mirror a clip that has fewer frames than its padding.
+        if torch.compiler.is_exporting() or size <= self.widest_padding:
+            return RealFrames(size, torch.full((batch,), size, device=x.device))
+        return RealFrames(size, None)
