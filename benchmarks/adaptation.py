@@ -11,7 +11,7 @@ import polars as pl
 from samevoice.embeddings import Embeddings, Vectors
 from samevoice.report.text import markdown_table
 from samevoice.scoring import Roc, Speakers
-from samevoice.scoring.adaptation import cross_fit
+from samevoice.scoring.adaptation import cross_fit, with_luck_of_fitting
 from samevoice.scoring.back_end import BackEnd
 from samevoice.scoring.bootstrap import eer_replicates, interval
 from samevoice.scoring.cosine import cosine_scores
@@ -65,7 +65,7 @@ def one_try(vectors: Vectors, strangers: Vectors) -> dict[str, float]:
     speakers, fitted = Speakers.of(trials, clips["spk_id"]), cross_fit(embeddings)
     adapted, plain = fitted.scores(trials), cosine_scores(embeddings.vectors, trials)
     after, before = (eer_replicates(each, trials.is_target, speakers) for each in (adapted, plain))
-    low, high = interval(after)
+    low, high = interval(with_luck_of_fitting(after))
     return {
         "cosine": Roc.of(plain, trials.is_target).eer,
         "adapted": Roc.of(adapted, trials.is_target).eer,
@@ -83,7 +83,7 @@ def eer_of_strangers(back_end: BackEnd, strangers: Vectors) -> float:
 
 
 def simulate(population: Population, speakers: int) -> pl.DataFrame:
-    rng = np.random.default_rng(speakers)
+    rng = np.random.default_rng([1, speakers])
     strangers = population.draw(rng, NEW_SPEAKERS, 1)
     corpora = (population.draw(rng, speakers, CLIPS) for _ in range(TRIES[speakers]))
     return pl.DataFrame([one_try(vectors, strangers) for vectors in corpora])

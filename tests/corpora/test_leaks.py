@@ -10,11 +10,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from samevoice.config.settings import DataSettings
-from samevoice.corpora.heard import heard_by, speaker_hash
+from samevoice.corpora.heard import heard_by
 from samevoice.corpora.leaks import people, shares_audio, with_sure_checksums
 from samevoice.corpora.split import SAME_AUDIO, SECOND_NAME, candidates, split_corpus
 from samevoice.errors import UserError
 from samevoice.io.encoding import write_wav
+from samevoice.io.names import speaker_hash
 from samevoice.io.packing import pack
 from samevoice.manifest import as_manifest, read_manifest
 from samevoice.run.data import RunData

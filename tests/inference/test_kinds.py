@@ -16,10 +16,10 @@ from hyperpyyaml import load_hyperpyyaml
 from speechbrain.inference.classifiers import EncoderClassifier
 
 from samevoice import load
-from samevoice.corpora.heard import speaker_hash
 from samevoice.errors import UserError
 from samevoice.inference.clip_by_clip import ClipByClip
 from samevoice.inference.loading import load_model
+from samevoice.io.names import speaker_hash
 from samevoice.io.tables import read_parquet
 from samevoice.models.hubert import HubertFeatures
 from samevoice.scoring.back_end import BackEnd

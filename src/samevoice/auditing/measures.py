@@ -103,7 +103,8 @@ def measure(embeddings: Embeddings, design: Design, p_target: float) -> Measured
     fitted = cross_fit(embeddings)
     cosines = cosine_scores(embeddings.vectors, pooled.trials)
     plain = Contrast.of(pooled, cosines, p_target, tuple(KINDS))
-    adapted = Contrast.of(pooled, fitted.scores(pooled.trials), p_target, tuple(KINDS))
+    scores = fitted.scores(pooled.trials)
+    adapted = Contrast.of(pooled, scores, p_target, tuple(KINDS), is_fitted=True)
     languages, adaptation = _summary(plain), _summary(adapted) | _gain(plain, adapted)
     matched = pooled.with_same_impostors(embeddings.clips)
     scores = cosine_scores(embeddings.vectors, matched.trials)
@@ -117,9 +118,8 @@ def measure(embeddings: Embeddings, design: Design, p_target: float) -> Measured
     languages["pairs"], adaptation["pairs"] = {}, {}
     for name, pair in design.by_pair.items():
         languages["pairs"][name] = _plain_pair(pair, embeddings, p_target)
-        theirs = Contrast.of(
-            pair.pairs, fitted.scores(pair.pairs.trials), p_target, WITHIN_AND_ACROSS
-        )
+        scores = fitted.scores(pair.pairs.trials)
+        theirs = Contrast.of(pair.pairs, scores, p_target, WITHIN_AND_ACROSS, is_fitted=True)
         adaptation["pairs"][name] = {"languages": pair.languages} | theirs.summary()
     languages["too_few"], adaptation["back_end"] = design.too_few, fitted.summary()
     figures |= plain.figures | {f"adapted_{kind}": each for kind, each in adapted.figures.items()}

@@ -1,6 +1,5 @@
 """The speakers whom a model was trained on, kept in its record as hashes of their names."""
 
-import hashlib
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from samevoice.errors import UserError, some_of
+from samevoice.io.names import speaker_hash
 from samevoice.io.storage import read_record
 from samevoice.io.tables import read_parquet
 
@@ -26,10 +26,6 @@ class Heard:
     def as_about(self) -> dict[str, Any]:
         """The entries for a model's `about`."""
         return {"heard_speakers": sorted(self.hashes), "heard_unknown": self.unknown}
-
-
-def speaker_hash(name: str) -> str:
-    return hashlib.sha256(f"speaker {name}".encode()).hexdigest()[:16]
 
 
 def was_heard(clips: pl.DataFrame, hashes: Collection[str]) -> pl.Series:

@@ -8,6 +8,7 @@ import numpy as np
 from samevoice.crosslingual.all_pairs import KINDS, AllPairs
 from samevoice.crosslingual.bilingual import Figures
 from samevoice.scoring import Roc
+from samevoice.scoring.adaptation import with_luck_of_fitting
 from samevoice.scoring.bootstrap import interval
 from samevoice.scoring.breakdown import errors_at, has_both
 from samevoice.trials import Scores
@@ -28,11 +29,14 @@ class Contrast:
         scores: Scores,
         p_target: float,
         kinds: tuple[str, ...] = ("within", "across", "hard"),
+        is_fitted: bool = False,
     ) -> "Contrast":
         figures = {}
         for kind in kinds:
             if has_both(pairs.trials.is_target[chosen := pairs.chosen(kind)]):
                 found = Figures.of([scores], pairs.trials, pairs.speakers, chosen, p_target)
+                if is_fitted:
+                    found = replace(found, replicates=with_luck_of_fitting(found.replicates))
                 unbounded = replace(found, replicates=np.full_like(found.replicates, np.nan))
                 figures[kind] = found if pairs.are_enough(kind) else unbounded
         if {"within", "across"} <= set(figures):

@@ -6,6 +6,7 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from samevoice.embeddings import Embeddings, numbered
 from samevoice.errors import UserError
@@ -20,6 +21,8 @@ from samevoice.trials import Rows, Scores, Trials
 GROUPS, GROUPS_WHEN_COSTLY = 8, 5
 MANY_SPEAKERS, LARGE_SIZE = 500, 512
 MOST_THRESHOLD_SPEAKERS = 1000
+# Chosen on simulated speakers: see benchmarks/adaptation.py.
+LUCK_OF_FITTING = 0.75
 
 
 def cross_fit(embeddings: Embeddings) -> "CrossFit":
@@ -109,3 +112,17 @@ class CrossFit:
         lot = (self._tickets[trials.enrol] + self._tickets[trials.test]) % (self._groups - 1)
         other = np.where(one == other, (one + 1 + lot) % self._groups, other)
         return np.minimum(one, other), np.maximum(one, other)
+
+
+def with_luck_of_fitting(replicates: NDArray) -> NDArray:
+    """Resampling cross-fitted scores refits nothing, so their EERs vary too little.
+
+    Each gets a share of another's deviation, which widens an interval by a quarter. Being
+    independent, that widens paired differences too, which stretching would not.
+
+    >>> plain = np.random.default_rng(0).normal(0.1, 0.01, 10_000)
+    >>> print(f"{with_luck_of_fitting(plain).std() / plain.std():.2f}")
+    1.25
+    """
+    luck = np.nan_to_num(np.roll(replicates, 1) - np.nanmean(replicates))
+    return np.maximum(replicates + LUCK_OF_FITTING * luck, 0)
