@@ -1,4 +1,4 @@
-# ecapa_c512_tuned, cut to 21 minutes on two cores without bf16. See README.md in this folder.
+# ecapa_c512_tuned, cut to a length that two cores can train. See README.md in this folder.
 extends: ecapa_c512_tuned.yaml
 
 corpus: kaldi

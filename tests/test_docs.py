@@ -39,7 +39,7 @@ def shell(script, folder):
 
 def test_the_first_steps_and_the_python_example(tmp_path, monkeypatch, capsys):
     shell("\n".join(blocks("first-steps.md", "sh")), tmp_path)
-    assert (tmp_path / "results" / "language" / "shift.html").exists()
+    assert (tmp_path / "results" / "audit" / "report.html").exists()
     monkeypatch.chdir(tmp_path)
     exec(*blocks("scoring.md", "python"), {})
     assert "'differs'" in capsys.readouterr().out

@@ -40,8 +40,9 @@ def publish(result: Entry, out: Path, options: Options) -> None:
     if result["differences"]:
         chapters["differences"] = _differences(result["differences"])
     chapters["paper"] = paper_chapter(result)
-    title = f"Audit of {some_of((model['name'] for model in models), 4)}"
-    Report(title, chapters, is_synthetic=options.synthetic_data).publish(out, folder.PAGE)
+    subject = models[0]["name"] if len(models) == 1 else f"{len(models)} models"
+    report = Report(f"Audit of {subject}", chapters, is_synthetic=options.synthetic_data)
+    report.publish(out, folder.PAGE)
 
 
 def _records(models: list[Entry], part: str) -> list[Entry]:
@@ -54,7 +55,7 @@ def _summary(models: list[Entry], data: Entry, p_target: float) -> Chapter:
         f"minDCF ({p_target:g})": lambda row: number(row["min_dcf"]),
         "AUC": lambda row: number(row["auc"], ".4f"),
     }
-    notes = ["The figures flatter a model that was trained on these speakers."]
+    notes = ["The figures would flatter any model that was trained on these speakers."]
     if data["trial_list"] == "drawn" and (unknown := data["speakers_of_unknown_gender"]):
         notes.append(f"{unknown:,} speakers state no gender; pairs of a woman and a man are easy.")
     source = "drawn trials" if data["trial_list"] == "drawn" else f"trials of {data['trial_list']}"
