@@ -36,7 +36,7 @@ class Lengths:
         return "lengths"
 
 def recognises(request):
-    return request.name == "toy:lengths"
+    return request.name == "toy-lengths"
 
 def load(request):
     return Lengths()
@@ -93,7 +93,7 @@ def test_a_corpus_layout(project):
 def test_a_kind_of_model(project):
     line = '"a toy": "samevoice.inference.kinds.toy"'
     extend(project, "inference/kinds/toy.py", KIND, "inference/kinds/__init__.py", line)
-    run_without_torch(project, "embed toy:lengths audio --whole_clips --out e.npz")
+    run_without_torch(project, "embed toy-lengths audio --whole_clips --out e.npz")
     assert np.load(project / "e.npz")["embeddings"].tolist() == [[16000, 1], [24000, 1]]
 
 

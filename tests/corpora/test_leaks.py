@@ -208,7 +208,7 @@ def test_what_a_run_leaves_out_is_recorded(corpus, tmp_path):
     samevoice("train", "ecapa_c512", **options, stop_stage="prepare")
     data = RunData.read(tmp_path / "run")
     assert data.record["left_out"] == {SAME_AUDIO: 8}
-    assert pl.read_csv(data.folder / "left_out.csv")["ID"].equals(twin["ID"])
+    assert pl.read_csv(tmp_path / "run" / "data" / "left_out.csv")["ID"].equals(twin["ID"])
     assert "twin" not in data.clips()["spk_id"]
 
 
