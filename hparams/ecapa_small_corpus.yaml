@@ -4,7 +4,7 @@
 #   samevoice train ecapa_small_corpus --corpus folders --data_folder SPEECH
 extends: ecapa_c1024.yaml
 
-number_of_epochs: 60
+number_of_epochs: 80
 batch_size: 64
 sentence_len: 1.0
 lr: 0.005
@@ -51,13 +51,16 @@ lr_annealing: !new:samevoice.training.schedules.CosineRate
     final_lr: !ref <lr> / 100
     warmup: 0.1
 
-speaker_speeds: [0.9, 1.1]  # each speed of a speaker counts as another speaker
+speaker_speeds: [0.8, 0.9, 1.1, 1.2]  # each speed of a speaker counts as another speaker
 augment_prob: 0  # above 0, give musan_folder and rir_folder
 spec_augment: !new:samevoice.augment.SpecAugment
     max_frames: 10
     max_bands: 20
 
-embedding_speeds: [0.9, 1.0, 1.1]  # each speed is another voice to the network, so another opinion
+# The finished model averages over three speeds. Set in a stage that trains nothing, this does not
+# treble the cost of validating each epoch.
+second_stage: {number_of_epochs: 0, embedding_speeds: [0.9, 1.0, 1.1]}
+
 back_ends: []  # a small corpus has too few speakers for a cohort
 
 demo_settings: {number_of_epochs: 10, test_share: 0.2}
