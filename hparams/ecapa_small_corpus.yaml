@@ -57,10 +57,7 @@ spec_augment: !new:samevoice.augment.SpecAugment
     max_frames: 10
     max_bands: 20
 
-# The finished model averages over three speeds. Set in a stage that trains nothing, this does not
-# treble the cost of validating each epoch.
-second_stage: {number_of_epochs: 0, embedding_speeds: [0.9, 1.0, 1.1]}
-
+embedding_speeds: [0.9, 1.0, 1.1]  # an embedding is the mean over these
 back_ends: []  # a small corpus has too few speakers for a cohort
 
 demo_settings: {number_of_epochs: 10, test_share: 0.2}

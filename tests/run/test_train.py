@@ -48,6 +48,14 @@ def test_the_demo_says_so_has_its_own_folder_and_learns(tmp_path, monkeypatch, c
     assert eers[1] < 0.7 * eers[0]
 
 
+def test_only_some_of_many_short_epochs_are_validated(corpus, tmp_path):
+    options = tiny_run(corpus, tmp_path, number_of_epochs=21, batch_size=64, augment_prob=0)
+    samevoice("train", "ecapa_c512", **options | {"sentence_len": 0.2, "back_ends": ""})
+    history = read_json(tmp_path / "model" / "model.json")["about"]["history"]
+    validated = [row["epoch"] for row in history if row["valid_eer"] is not None]
+    assert validated == [0, *range(1, 22, 2)]
+
+
 def test_a_voxceleb_tree_of_m4a_files_trains_and_scores(corpus, tmp_path):
     vox, out = tmp_path / "vox", tmp_path / "out"
     names = {}

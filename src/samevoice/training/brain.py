@@ -30,6 +30,7 @@ logger = logging.getLogger(__name__)
 
 STEPS_BETWEEN_GPU_READS = 50
 FEWEST_STEPS_TO_COMPILE = 20_000
+FEWEST_VALIDATIONS, STEPS_WORTH_VALIDATING = 10, 200
 
 
 class SpeakerBrain(sb.Brain):
@@ -203,7 +204,7 @@ class SpeakerBrain(sb.Brain):
         progress = self.progress
         last, averaged = self.settings.number_of_epochs, self.settings.average_last_epochs
         loss = float(np.mean(ranks.gather(progress.loss_sum))) / self.step
-        valid_eer = None if self.validate is None else self.validate()
+        valid_eer = self.validate() if self.validate and self.is_validated(epoch) else None
         row = {"epoch": epoch, "loss": loss, "valid_eer": valid_eer}
         progress.history.append(row)
         figures = self.figures(loss)
@@ -212,11 +213,17 @@ class SpeakerBrain(sb.Brain):
         progress.epochs_done, progress.step, progress.loss_sum = epoch, 0, 0.0
         if averaged and epoch > last - averaged:
             progress.add_to_average(self.modules)
-        if self.validate is not None:
+        if valid_eer is not None:
             progress.note_if_best(self.modules)
         self.save()
         if self.watch is not None:
             self.watch.end_epoch(figures, valid_eer)
+
+    def is_validated(self, epoch: int) -> bool:
+        """Validating each of many short epochs would cost about as much as training them."""
+        last = self.settings.number_of_epochs
+        every = min(last // FEWEST_VALIDATIONS, STEPS_WORTH_VALIDATING // len(self.batches))
+        return isinstance(self.annealing, StockAnnealing) or (last - epoch) % max(1, every) == 0
 
     def save(self) -> None:
         if self.checkpoint is not None:
