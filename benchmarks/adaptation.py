@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from samevoice.embeddings import Embeddings, Vectors
+from samevoice.embeddings import Embeddings
 from samevoice.report.text import markdown_table
 from samevoice.scoring import Roc, Speakers
 from samevoice.scoring.adaptation import cross_fit, with_luck_of_fitting
@@ -16,6 +16,7 @@ from samevoice.scoring.back_end import BackEnd
 from samevoice.scoring.bootstrap import eer_replicates, interval
 from samevoice.scoring.cosine import cosine_scores
 from samevoice.trials import Trials
+from samevoice.vectors import Vectors
 
 SIZE, CLIPS, NEW_SPEAKERS = 32, 3, 20_000
 # Speakers -> corpora drawn.

@@ -31,7 +31,7 @@ def on_cpu(scratch: Path) -> Iterator[Row]:
 def _exported(scratch: Path, model: Path) -> Path:
     folder = scratch / "exported-ecapa"
     if not folder.exists():
-        run(*SAMEVOICE, "export", model, "--out", folder, "--onnx")
+        run(*SAMEVOICE, "export", model, "--out", folder, "--int8")
     return folder
 
 
@@ -53,10 +53,12 @@ def _embedding(scratch: Path, model: Path, clip_floor: float) -> Iterator[Row]:
     yield Row(work, ours(small, encoder=graph), name, seconds, target="3x", note="fp32")
     profile = contend("embedding_profile", model=model, folder=small)["profile"]
     seconds = ours(large)
-    times = seconds, name, peer(large, size), 1000 * clip_floor
-    yield Row("`embed`, 1,000 mp3 files", *times, "3x", profile=profile)
+    theirs = name, peer(large, size)
+    yield Row("`embed`, 1,000 mp3 files", seconds, *theirs, 1000 * clip_floor, "3x", "", profile)
+    int8 = ours(large, encoder=graph / "model.int8.onnx")
+    yield Row("The same, on its `model.int8.onnx`", int8, *theirs, target="3x", note="int8")
     whole = "`--whole_clips`", ours(large, "--whole_clips")
-    yield Row("The same, for the cost of finding speech", seconds, *whole, target="0.9x")
+    yield Row("`embed`, 1,000 files: the cost of finding speech", seconds, *whole, target="0.9x")
 
 
 def _cold_starts(scratch: Path, model: Path) -> Iterator[Row]:

@@ -56,11 +56,13 @@ def times_table(benchmarks: list[dict]) -> str:
 
 
 def profile_table(benchmarks: list[dict]) -> str:
-    lines = [["Work", "Matrix products", "Next largest", "Ratio at the floor"]]
+    lines = [["Work", "Matrix products", "Next largest", "Peer", "Ratio at the floor"]]
     for row in (row for row in _rows(benchmarks) if row.profile):
         (_, products), *others = row.profile.items()
         rest = ", ".join(f"`{name}` {share:.0%}" for name, share in others)
-        lines.append([row.work, f"{products:.0%}", rest, f"{row.peer / row.floor:.1f}x"])
+        lines.append(
+            [row.work, f"{products:.0%}", rest, row.peer_name, f"{row.peer / row.floor:.1f}x"]
+        )
     return markdown_table(lines)
 
 
@@ -69,7 +71,7 @@ def duration(seconds: float | None) -> str:
         return ""
     for least, size, unit in ((10_800, 3600, "h"), (300, 60, "min"), (1, 1, "s")):
         if seconds >= least:
-            return f"{seconds / size:.3g} {unit}"
+            return f"{float(f'{seconds / size:.3g}'):,g} {unit}"
     return f"{1000 * seconds:.3g} ms"
 
 

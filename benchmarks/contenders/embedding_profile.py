@@ -4,7 +4,8 @@ from pathlib import Path
 
 from benchmarks.measuring import as_contender
 from benchmarks.profiles import torch_profile
-from samevoice.steps.embed import list_clips, load_speaker_model
+from samevoice.inference.loading import load_speaker_model
+from samevoice.steps.embed import list_clips
 
 
 def main(model: str, folder: str) -> dict:

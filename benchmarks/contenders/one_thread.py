@@ -16,8 +16,8 @@ from benchmarks.measuring import as_contender, median_calls
 from benchmarks.profiles import onnx_profile
 from samevoice.export.pipeline import export
 from samevoice.inference.graph import open_session
+from samevoice.inference.loading import load_speaker_model
 from samevoice.inference.record import GRAPH, QUANTISED_GRAPH
-from samevoice.steps.embed import load_speaker_model
 
 
 def main(model: str) -> dict:

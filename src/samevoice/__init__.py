@@ -41,7 +41,7 @@ def load(
     >>> model.embed([np.random.default_rng(0).normal(size=32000)], whole_clips=True).shape
     (1, 192)
     """
-    from samevoice.steps.embed import load_speaker_model
+    from samevoice.inference.loading import load_speaker_model
 
     loaded = load_speaker_model(model, device, precision, batch_size)
     return loaded if back_end is None else loaded.with_back_end(back_end)

@@ -15,8 +15,7 @@ from numpy.typing import NDArray
 from samevoice.errors import Damaged, UserError, some_of
 from samevoice.io.storage import FORMAT_VERSION, atomic, check_version
 from samevoice.trials import Rows
-
-Vectors = NDArray[np.float32]
+from samevoice.vectors import Vectors
 
 # What an npz may say of its clips beside their ids, and the manifest columns these come from.
 DETAILS = {"speakers": "spk_id", "durations": "duration", "languages": "language"}
@@ -58,16 +57,6 @@ class Embeddings:
 
     def take(self, rows: Rows) -> "Embeddings":
         return Embeddings(self.clips[rows], self.vectors[rows], self.model)
-
-
-def unit(vectors: NDArray[np.floating]) -> Vectors:
-    """(..., size) vectors at length 1, so that their products are cosines.
-
-    >>> unit(np.array([[3.0, 4.0]]))
-    array([[0.6, 0.8]], dtype=float32)
-    """
-    lengths = np.sqrt(np.einsum("...i,...i", vectors, vectors))[..., None]
-    return (vectors / np.maximum(lengths, np.finfo(np.float32).tiny)).astype(np.float32, copy=False)
 
 
 def group_means(vectors: NDArray[np.floating], groups: Rows) -> NDArray[np.floating]:

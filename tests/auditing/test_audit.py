@@ -11,9 +11,10 @@ from samevoice.auditing.measures import Design
 from samevoice.crosslingual.all_pairs import AllPairs
 from samevoice.crosslingual.contrast import Contrast
 from samevoice.crosslingual.control import shared_shifts
-from samevoice.embeddings import Embeddings, unit, write_embeddings
+from samevoice.embeddings import Embeddings, write_embeddings
 from samevoice.inference.torch_encoder import TorchEncoder
 from samevoice.scoring.cosine import cosine_scores
+from samevoice.vectors import unit
 from tests.helpers import by_id, cosines, planted, read_json, read_words, refusal, samevoice
 from tests.scoring.test_metrics import oracle_eer
 

@@ -13,7 +13,7 @@ from samevoice.crosslingual.compensation import compensate_pair
 from samevoice.crosslingual.distances import rank_correlation
 from samevoice.crosslingual.same_speakers import Bilinguals, cross_language_trials
 from samevoice.crosslingual.shift import measure_shift
-from samevoice.embeddings import Embeddings, unit, write_embeddings
+from samevoice.embeddings import Embeddings, write_embeddings
 from samevoice.report.bilingual import bilingual_chapter, compensation_table
 from samevoice.report.chapters import Report
 from samevoice.report.latex import latex
@@ -21,6 +21,7 @@ from samevoice.report.shift import shift_chapter
 from samevoice.scoring import ladder
 from samevoice.scoring.projection import read_directions
 from samevoice.trials import find_rows
+from samevoice.vectors import unit
 from tests.helpers import auc_of, by_id, cosines, planted, read_json, read_words, refusal, samevoice
 
 

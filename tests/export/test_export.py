@@ -15,12 +15,11 @@ from samevoice.config.settings import EmbeddingSettings
 from samevoice.embeddings import read_embeddings, write_embeddings
 from samevoice.errors import UserError
 from samevoice.export.pipeline import export
-from samevoice.inference.loading import load_model
+from samevoice.inference.loading import load_model, load_speaker_model
 from samevoice.inference.model import Model
 from samevoice.scoring.back_end import BackEnd
 from samevoice.scoring.projection import language_directions, write_directions
 from samevoice.scoring.scorer import Scorer
-from samevoice.steps.embed import load_speaker_model
 from samevoice.training.assembly import initial_model
 from tests.helpers import cosines, noise_clip, planted, read_json, refusal, samevoice
 

@@ -25,6 +25,7 @@ import json, sys
 from samevoice.cli import main
 for words in json.loads(sys.argv[1]):
     main(words)
+    assert words[0] != "verify" or "polars" not in sys.modules
 assert not {"torch", "scipy", "pydantic", "ruamel.yaml"} & set(sys.modules)
 """
 CLIPS = [

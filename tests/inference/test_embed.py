@@ -12,13 +12,14 @@ from speechbrain.inference.speaker import SpeakerRecognition
 from samevoice import load
 from samevoice.config.loading import load_config
 from samevoice.config.settings import EmbeddingSettings
-from samevoice.embeddings import read_embeddings, unit
+from samevoice.embeddings import read_embeddings
 from samevoice.inference.loading import load_model
 from samevoice.inference.torch_encoder import TorchEncoder
 from samevoice.io.audio import read_audio
 from samevoice.io.encoding import write_wav
 from samevoice.runtime.hardware import choose_hardware
 from samevoice.training.assembly import initial_model
+from samevoice.vectors import unit
 from tests.helpers import (
     by_id,
     cosines,

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 from scipy.stats import multivariate_normal
 
-from samevoice.embeddings import Embeddings, numbered, unit, write_embeddings
+from samevoice.embeddings import Embeddings, numbered, write_embeddings
 from samevoice.errors import UserError
 from samevoice.scoring import Roc, Speakers, climb, compare, score_ladder
 from samevoice.scoring.adaptation import cross_fit
@@ -22,6 +22,7 @@ from samevoice.scoring.projection import read_directions, write_directions
 from samevoice.scoring.scatter import Scatter
 from samevoice.scoring.step import FittingData, Scored
 from samevoice.trials import Trials, read_scores, write_trials
+from samevoice.vectors import unit
 from tests.helpers import cosines, planted, read_json, refusal, samevoice
 
 SIZE = 24

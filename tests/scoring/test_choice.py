@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from samevoice.config import back_ends
-from samevoice.embeddings import Embeddings, read_embeddings, unit, write_embeddings
+from samevoice.embeddings import Embeddings, read_embeddings, write_embeddings
 from samevoice.io.storage import write_json
 from samevoice.scoring import Roc, climb, score_ladder
 from samevoice.scoring.drawn_trials import draw_trials
@@ -15,6 +15,7 @@ from samevoice.scoring.evidence import mean_and_margin
 from samevoice.scoring.metrics import cllr
 from samevoice.scoring.step import Step
 from samevoice.trials import read_scores, read_trials, write_trials
+from samevoice.vectors import unit
 from tests.helpers import planted, read_json, refusal, samevoice, tiny_run
 from tests.scoring.test_metrics import simulate
 

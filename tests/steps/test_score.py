@@ -8,12 +8,13 @@ import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
 
-from samevoice.embeddings import Embeddings, read_embeddings, unit, write_embeddings
+from samevoice.embeddings import Embeddings, read_embeddings, write_embeddings
 from samevoice.errors import UserError
 from samevoice.scoring import asnorm, score_ladder
 from samevoice.scoring.calibration import Calibration
 from samevoice.scoring.drawn_trials import draw_trials
 from samevoice.trials import read_scores, write_trials
+from samevoice.vectors import unit
 from tests.helpers import by_id, cosines, planted, read_json, refusal, samevoice
 
 

@@ -13,8 +13,8 @@ from samevoice.auditing.options import Options
 from samevoice.embeddings import KALDI, Embeddings, read_embeddings, write_embeddings
 from samevoice.errors import UserError
 from samevoice.inference.files import embed_resuming
+from samevoice.inference.loading import load_speaker_model
 from samevoice.inference.speaker_model import SpeakerModel
-from samevoice.steps.embed import load_speaker_model
 from samevoice.trials import match_ids
 
 WHAT_TO_BRING = """\

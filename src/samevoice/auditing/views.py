@@ -12,7 +12,7 @@ from samevoice.corpora.heard import was_heard
 from samevoice.crosslingual.distances import read_distances
 from samevoice.crosslingual.pair import Pair
 from samevoice.crosslingual.same_speakers import Bilinguals
-from samevoice.embeddings import Embeddings, Vectors, read_embeddings
+from samevoice.embeddings import Embeddings, read_embeddings
 from samevoice.io.outdated import set_aside_outdated
 from samevoice.io.outputs import Outputs, claimed
 from samevoice.manifest import read_manifest
@@ -23,6 +23,7 @@ from samevoice.report.shift import shift_chapter
 from samevoice.runtime.draws import shuffled
 from samevoice.scoring.projection import language_directions, write_directions
 from samevoice.trials import find_rows
+from samevoice.vectors import Vectors
 
 MOST_CLIPS_IN_TRIALS = 20
 MOST_CLIPS_TO_EMBED = 50

@@ -155,7 +155,7 @@ def _run_on_one_model(args: Namespace, analysis: str) -> None:
     if args.embeddings:
         return work.of_embeddings(args.embeddings)
     from samevoice.corpora.heard import heard_by
-    from samevoice.steps.embed import load_speaker_model
+    from samevoice.inference.loading import load_speaker_model
 
     model = load_speaker_model(args.model, **_given(args, HARDWARE_KEYS))
     weights, heard = model.encoder.fingerprint(), heard_by(args.model).hashes

@@ -9,12 +9,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from samevoice.crosslingual.same_speakers import cross_language_trials, sides_of
-from samevoice.embeddings import Vectors
 from samevoice.scoring import Roc, Speakers
 from samevoice.scoring.bootstrap import eer_replicates, interval
 from samevoice.scoring.breakdown import language_kinds
 from samevoice.scoring.cosine import cosine_scores
 from samevoice.trials import Labels, Scores, Trials
+from samevoice.vectors import Vectors
 
 
 @dataclass(frozen=True)

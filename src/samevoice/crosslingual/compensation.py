@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 
 from samevoice.crosslingual.bilingual import Figures, kinds_of
 from samevoice.crosslingual.same_speakers import cross_language_trials, sides_of
-from samevoice.embeddings import Embeddings, Vectors
+from samevoice.embeddings import Embeddings
 from samevoice.scoring import Speakers, score_ladder
 from samevoice.trials import Scores, Trials
+from samevoice.vectors import Vectors
 
 REMEDIES = ("projection", "language_calibration")
 MOST_FOLDS = 5

@@ -9,9 +9,10 @@ import polars as pl
 from samevoice.crosslingual.contrast import Contrast
 from samevoice.crosslingual.shift import Agreement
 from samevoice.crosslingual.uncertainty import from_leaving_out, plain_interval
-from samevoice.embeddings import Embeddings, group_means, numbered, unit
+from samevoice.embeddings import Embeddings, group_means, numbered
 from samevoice.scoring.bootstrap import FEWEST_SPEAKERS
 from samevoice.scoring.breakdown import sides_of
+from samevoice.vectors import unit
 
 # The manifest's columns that allow a control, and what a change in each is called.
 CONTROLS = {"text": "words", "session": "sitting"}

@@ -12,9 +12,9 @@ from samevoice.crosslingual.bilingual import evaluate_pair
 from samevoice.crosslingual.compensation import compensate_pair
 from samevoice.crosslingual.same_speakers import cross_language_trials
 from samevoice.crosslingual.shift import measure_shift
-from samevoice.embeddings import Vectors
 from samevoice.io.storage import safe_name
 from samevoice.trials import Rows, write_trials
+from samevoice.vectors import Vectors
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from samevoice.crosslingual.uncertainty import from_leaving_out, mean_interval, plain_interval
-from samevoice.embeddings import Vectors, numbered, unit
+from samevoice.embeddings import numbered
+from samevoice.vectors import Vectors, unit
 
 SHUFFLES = 100
 SIGN_FLIPS, FLIPS_AT_ONCE = 9999, 909

@@ -12,10 +12,10 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from samevoice.embeddings import Vectors, unit
 from samevoice.errors import UserError
 from samevoice.inference.threshold import Threshold
 from samevoice.io.audio import FULL_SCALE, SAMPLE_RATE, Samples, Signal
+from samevoice.vectors import Vectors, unit
 
 # Bounds the memory of all threads together.
 MOST_SAMPLES_AT_ONCE = 1200 * SAMPLE_RATE
@@ -24,7 +24,8 @@ SAFE_SAMPLES = 2 * SAMPLE_RATE
 
 @dataclass(frozen=True)
 class ClipByClip:
-    """`function` maps 16 kHz float32 samples to a vector, and is called from `threads` threads.
+    """`function` maps 16 kHz float32 samples to a vector, and is called on all cores if
+    `is_threaded`.
 
     A clip beyond `longest_seconds` is cut into equal pieces, whose vectors are averaged.
     """
@@ -33,7 +34,7 @@ class ClipByClip:
     function: Callable[[Signal], Any]
     fingerprint: Callable[[], str]
     longest_seconds: float = math.inf
-    threads: int = 1
+    is_threaded: bool = False
     threshold: Threshold | None = None
     keeps_level: bool = False
 
@@ -54,7 +55,8 @@ class ClipByClip:
 
     def _each(self, clips: list[Samples]) -> Iterator[Vectors]:
         longest_piece = min(len(clips[0]), self.longest_seconds * SAMPLE_RATE)
-        threads = min(self.threads, len(clips), int(MOST_SAMPLES_AT_ONCE // longest_piece))
+        wanted = min(len(clips), int(MOST_SAMPLES_AT_ONCE // longest_piece))
+        threads = _threads(wanted) if self.is_threaded else 1
         if threads <= 1:
             yield from map(self._embed_clip, clips)
             return
@@ -118,11 +120,13 @@ def mean_of(vectors: Sequence[Vectors]) -> Vectors:
     return unit(unit(stacked).sum(axis=0)) * np.float32(np.linalg.norm(stacked, axis=1).mean())
 
 
-def usable_cores() -> int:
-    """Those that this process may use, or fewer if OMP_NUM_THREADS says so, as torch has it."""
+def _threads(wanted: int) -> int:
+    """No more than this process's cores, or than OMP_NUM_THREADS says, as torch has it."""
     asked = os.environ.get("OMP_NUM_THREADS", "")
     if asked.isdecimal() and int(asked) > 0:
-        return int(asked)
+        return min(wanted, int(asked))
+    if wanted <= 2:  # Importing joblib takes longer than a pair of clips does.
+        return wanted
     from joblib import cpu_count
 
-    return cpu_count()
+    return min(wanted, cpu_count())

@@ -7,9 +7,9 @@ from typing import Protocol
 
 from tqdm import tqdm
 
-from samevoice.embeddings import Vectors
 from samevoice.inference.threshold import Threshold
 from samevoice.io.audio import Samples
+from samevoice.vectors import Vectors
 
 
 class Encoder(Protocol):

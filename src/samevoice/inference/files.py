@@ -2,7 +2,6 @@
 
 import logging
 import math
-from collections.abc import Iterable
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -12,11 +11,12 @@ from tqdm import tqdm
 
 from samevoice.embeddings import Embeddings
 from samevoice.errors import UserError
-from samevoice.inference.conditioning import NO_SPEECH, read_conditioned
+from samevoice.inference.conditioning import read_conditioned
 from samevoice.inference.encoder import Encoder, keeps_level
 from samevoice.inference.kept_rounds import KeptRounds
 from samevoice.inference.threshold import measure_conditions
-from samevoice.io.audio import SAMPLE_RATE, Samples
+from samevoice.inference.unusable import all_usable, described
+from samevoice.io.audio import SAMPLE_RATE
 from samevoice.io.packing import KEY, SPEECH, PackedAudio, recordings, with_file_stamps
 from samevoice.io.storage import fingerprint
 from samevoice.runtime.parallel import in_parallel, rank_and_count
@@ -26,7 +26,6 @@ logger = logging.getLogger(__name__)
 STAMPS = ("file_bytes", "file_time")
 FILE_BYTES_PER_ROUND = 1 << 25
 MOST_FILES_PER_ROUND = 500
-MOST_PROBLEMS_SHOWN = 20
 CLIPS_TO_MEASURE = 200
 
 
@@ -122,28 +121,11 @@ def conditions_of(clips: pl.DataFrame, packed_folder: Path | None) -> dict[str, 
     return measure_conditions(all_usable(_names(some), chain.from_iterable(results)))
 
 
-def all_usable(names: Iterable[str], results: Iterable[Samples | str]) -> list[Samples]:
-    """The clips, or an error that names the unusable ones."""
-    named = list(zip(names, results, strict=True))
-    if problems := [(name, result) for name, result in named if isinstance(result, str)]:
-        raise UserError(_described(problems))
-    return [result for _, result in named if not isinstance(result, str)]
-
-
 def refuse_unusable(clips: pl.DataFrame, *advice: str) -> None:
     """Raise for clips that have a `reason`, if there are any."""
     if not clips.is_empty():
         problems = list(zip(_names(clips), clips["reason"], strict=True))
-        raise UserError("\n".join([_described(problems), *advice]))
-
-
-def _described(problems: list[tuple[str, str]]) -> str:
-    lines = [f"{name} cannot be used: {why}." for name, why in problems[:MOST_PROBLEMS_SHOWN]]
-    if len(problems) > len(lines):
-        lines.append(f"Nor can {len(problems) - len(lines):,} more.")
-    if any(NO_SPEECH in reason for _, reason in problems):
-        lines.append("Leave such clips out, or embed any sound with `embed --whole_clips`.")
-    return "\n".join(lines)
+        raise UserError("\n".join([described(problems), *advice]))
 
 
 def _names(clips: pl.DataFrame) -> list[str]:

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from samevoice.embeddings import Vectors
-from samevoice.inference.clip_by_clip import ClipByClip, usable_cores
+from samevoice.inference.clip_by_clip import ClipByClip
 from samevoice.inference.encoder import Encoder
 from samevoice.inference.pieces import Pieces
 from samevoice.inference.record import stored_threshold
 from samevoice.inference.threshold import Threshold
 from samevoice.inference.trimming import FIRST_RULE
 from samevoice.io.audio import SAMPLE_RATE, Samples, Signal
+from samevoice.vectors import Vectors
 
 INPUT, OUTPUT = "waveform", "embedding"
 # Beyond about this much audio, a GPU or bf16 wins back the time that importing torch takes.
@@ -38,9 +38,7 @@ def graph_encoder(
         return pieces.join(np.array([embed_piece(piece) for piece in pieces.samples]))[0]
 
     threshold = stored_threshold(record.get("threshold"), record.get("about", {}))
-    return ClipByClip(
-        str(path), embed_clip, fingerprint, threads=usable_cores(), threshold=threshold
-    )
+    return ClipByClip(str(path), embed_clip, fingerprint, is_threaded=True, threshold=threshold)
 
 
 def brief_session(path: Path) -> Any:

@@ -12,6 +12,7 @@ from samevoice.errors import UserError
 from samevoice.inference.encoder import Encoder, Located
 from samevoice.inference.hub import locate
 from samevoice.inference.kinds import KINDS
+from samevoice.inference.speaker_model import SpeakerModel
 
 if TYPE_CHECKING:
     from samevoice.inference.model import Model
@@ -63,6 +64,12 @@ class Request:
         from samevoice.runtime.hardware import choose_hardware
 
         return choose_hardware(self.device, "fp32" if self.precision == "auto" else self.precision)
+
+
+def load_speaker_model(
+    model: str | Path, device: str = "auto", precision: str = "auto", batch_size: int | None = None
+) -> SpeakerModel:
+    return SpeakerModel(load_encoder(model, device, precision, batch_size))
 
 
 def load_encoder(name: str | Path, device: str, precision: str, batch_size: int | None) -> Located:

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from samevoice.embeddings import Vectors, unit
 from samevoice.inference.trimming import RULE, trim
 from samevoice.io.audio import SAMPLE_RATE
+from samevoice.vectors import Vectors, unit
 
 
 @dataclass(frozen=True)

@@ -6,21 +6,25 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TypedDict
+from typing import TYPE_CHECKING, TypedDict
 
 import numpy as np
-import polars as pl
 
-from samevoice.corpora.heard import heard_by
-from samevoice.embeddings import Embeddings, Vectors, unit
 from samevoice.errors import UserError
 from samevoice.inference.conditioning import Audio, take_conditioned
 from samevoice.inference.encoder import Located
-from samevoice.inference.files import all_usable, embed_files
 from samevoice.inference.threshold import Conditions, Threshold
+from samevoice.inference.unusable import all_usable
 from samevoice.io.audio import Samples
 from samevoice.runtime.parallel import in_parallel
-from samevoice.scoring.back_end import BackEnd
+from samevoice.vectors import Vectors, unit
+
+# Whatever needs polars is imported on use, since that would be a fifth of a cold `verify`.
+if TYPE_CHECKING:
+    import polars as pl
+
+    from samevoice.embeddings import Embeddings
+    from samevoice.scoring.back_end import BackEnd
 
 CLIPS_PER_ROUND = 1000
 BACK_END = "back_end.npz"
@@ -45,15 +49,17 @@ class SpeakerModel:
     """
 
     encoder: Located
-    given_back_end: BackEnd | None = None
+    given_back_end: "BackEnd | None" = None
 
     @cached_property
     def heard(self) -> frozenset[str]:
         """The hashed names of its training speakers, as far as they are on record."""
+        from samevoice.corpora.heard import heard_by
+
         return heard_by(self.encoder.path).hashes
 
     @cached_property
-    def back_end(self) -> BackEnd | None:
+    def back_end(self) -> "BackEnd | None":
         """What `verify` scores with instead of the cosine: the one given, or the folder's own."""
         if self.given_back_end is None and (self.encoder.path / BACK_END).is_file():
             return self.with_back_end(self.encoder.path / BACK_END).given_back_end
@@ -61,6 +67,8 @@ class SpeakerModel:
 
     def with_back_end(self, path: str | Path) -> "SpeakerModel":
         """`path` is a file that `audit` saved for this model."""
+        from samevoice.scoring.back_end import BackEnd
+
         back_end = BackEnd.read(Path(path).expanduser())
         back_end.require_model(self.encoder.fingerprint(), None, path)
         return replace(self, given_back_end=back_end)
@@ -76,8 +84,10 @@ class SpeakerModel:
             vectors.append(self.encoder.embed(self._read(part, whole_clips, start)))
         return np.concatenate(vectors)
 
-    def embed_files(self, clips: pl.DataFrame, whole_clips: bool = False) -> Embeddings:
+    def embed_files(self, clips: "pl.DataFrame", whole_clips: bool = False) -> "Embeddings":
         """The rows of a manifest, marked with the encoder that embedded them."""
+        from samevoice.inference.files import embed_files
+
         embeddings = embed_files(self.encoder, clips, whole_clips)
         return replace(embeddings, model=self.encoder.fingerprint())
 

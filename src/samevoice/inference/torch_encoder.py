@@ -11,7 +11,7 @@ import torch
 from tqdm import tqdm
 
 from samevoice.augment.speed import change_speed
-from samevoice.embeddings import Embeddings, Vectors
+from samevoice.embeddings import Embeddings
 from samevoice.errors import UserError
 from samevoice.inference.files import embed_files
 from samevoice.inference.model import Model
@@ -22,6 +22,7 @@ from samevoice.io.audio import FULL_SCALE, SAMPLE_RATE, Samples
 from samevoice.io.packing import SPEECH, PackedAudio
 from samevoice.runtime import ranks
 from samevoice.runtime.hardware import Hardware
+from samevoice.vectors import Vectors
 
 SECONDS_PER_BATCH = {"cpu": 24, "cuda": 400}
 LEAST_FILL = {"cpu": 0.9, "cuda": 0.7}

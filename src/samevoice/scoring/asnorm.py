@@ -7,11 +7,12 @@ from typing import Self
 import numpy as np
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from samevoice.embeddings import Embeddings, Vectors, group_means, numbered, unit
+from samevoice.embeddings import Embeddings, group_means, numbered
 from samevoice.errors import UserError
 from samevoice.scoring.scorer import Comparison
 from samevoice.scoring.step import FittingData, Scored, Step
 from samevoice.trials import Scores, Trials
+from samevoice.vectors import Vectors, unit
 
 SCORES_PER_BLOCK = 1 << 21
 

@@ -7,18 +7,16 @@ bin counts the errors of all replicates.
 
 import functools
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
+from scipy.sparse import csr_array
 
 from samevoice.embeddings import numbered
 from samevoice.scoring.roc import Roc, as_scores_and_labels, crossing
 from samevoice.trials import Labels, Rows, Scores, Trials, find_rows
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 REPLICATES = 1000
 # With fewer, even a change in every speaker, all one way, has a chance of over 5%.
@@ -101,13 +99,11 @@ def _weights(size: int) -> list[NDArray]:
     return [np.ascontiguousarray(block.T, np.float32) for block in draws]
 
 
-def _counts(rows: Rows, columns: Rows, shape: tuple[int, int]) -> "csr_array":
-    from scipy.sparse import csr_array  # Importing it would slow every `verify`.
-
+def _counts(rows: Rows, columns: Rows, shape: tuple[int, int]) -> csr_array:
     return csr_array((np.ones(len(rows), np.float32), (rows, columns)), shape=shape)
 
 
-def _pair_masses(pairs: "csr_array", weights: NDArray) -> NDArray:
+def _pair_masses(pairs: csr_array, weights: NDArray) -> NDArray:
     """The weight of each bin's non-target trials, as (bins, replicates)."""
     step = len(weights) * max(1, ROWS_AT_ONCE // len(weights))
     blocks = (pairs[start : start + step] @ weights for start in range(0, pairs.shape[0], step))

@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from samevoice.embeddings import Embeddings, Vectors, group_means, unit
+from samevoice.embeddings import Embeddings, group_means
 from samevoice.errors import UserError, some_of
 from samevoice.trials import Rows, Scores, Trials, find_rows
+from samevoice.vectors import Vectors, unit
 
 # Small enough that both sides of a block stay in the processor's cache.
 VALUES_PER_BLOCK = 1 << 16

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
-from samevoice.embeddings import Vectors
 from samevoice.errors import UserError
 from samevoice.scoring.candidates import PLDA, WCCN, Candidate
 from samevoice.scoring.scorer import Scorer
 from samevoice.scoring.selection import Selection, voices_of
 from samevoice.scoring.step import FittingData, Scored, Step
+from samevoice.vectors import Vectors
 
 GROUPS = 5
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Self
 
-from samevoice.embeddings import Vectors, unit
 from samevoice.scoring.step import FittingData, Step
+from samevoice.vectors import Vectors, unit
 
 
 @dataclass(frozen=True)

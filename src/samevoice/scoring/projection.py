@@ -8,10 +8,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from samevoice.embeddings import Embeddings, Vectors, group_means, numbered, unit
+from samevoice.embeddings import Embeddings, group_means, numbered
 from samevoice.errors import UserError
 from samevoice.scoring.array_files import read_arrays, write_arrays
 from samevoice.scoring.step import FittingData, Step
+from samevoice.vectors import Vectors, unit
 
 SIGN_FLIPS = 200
 

@@ -5,8 +5,9 @@ from dataclasses import dataclass, fields
 import numpy as np
 from numpy.typing import NDArray
 
-from samevoice.embeddings import Vectors, group_means, unit
+from samevoice.embeddings import group_means
 from samevoice.trials import Rows
+from samevoice.vectors import Vectors, unit
 
 # A speaker with more clips weighs no more than this many, so that none decides the fit alone.
 MOST_WEIGHT = 50

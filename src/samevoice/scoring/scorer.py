@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from samevoice.embeddings import Vectors, unit
 from samevoice.scoring.cosine import products
 from samevoice.trials import Rows, Scores
+from samevoice.vectors import Vectors, unit
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from operator import add
 import numpy as np
 import polars as pl
 
-from samevoice.embeddings import Vectors, numbered
+from samevoice.embeddings import numbered
 from samevoice.scoring.bootstrap import Speakers
 from samevoice.scoring.calibration import best_scales
 from samevoice.scoring.candidates import COSINE, Candidate, Fitter
@@ -18,6 +18,7 @@ from samevoice.scoring.metrics import trial_costs
 from samevoice.scoring.scatter import Scatter
 from samevoice.scoring.scorer import Scorer
 from samevoice.trials import Labels, Rows, Scores, Trials
+from samevoice.vectors import Vectors
 
 FEWEST_JUDGES = 10
 # A gain of this share of the cost need only clear half its 95% margin. The whole margin would

@@ -7,11 +7,12 @@ from pkgutil import resolve_name
 from typing import ClassVar, Self
 
 from samevoice.config.back_ends import STEPS
-from samevoice.embeddings import Embeddings, Vectors
+from samevoice.embeddings import Embeddings
 from samevoice.errors import UserError, suggestion
 from samevoice.scoring.cosine import cosine_scores
 from samevoice.scoring.scorer import Comparison
 from samevoice.trials import Scores, Trials, find_rows
+from samevoice.vectors import Vectors
 
 
 @dataclass(frozen=True)

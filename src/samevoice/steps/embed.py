@@ -1,4 +1,4 @@
-"""`samevoice embed`, and the model behind it and `samevoice verify`."""
+"""`samevoice embed`: files, folders and manifests to one npz."""
 
 import logging
 from collections.abc import Sequence
@@ -11,13 +11,12 @@ from samevoice.corpora.files import find_audio
 from samevoice.embeddings import Embeddings, is_ours, write_embeddings
 from samevoice.errors import UserError
 from samevoice.inference.files import (
-    MOST_PROBLEMS_SHOWN,
     absent_files,
     embed_resuming,
     refuse_unusable,
 )
-from samevoice.inference.loading import load_encoder
-from samevoice.inference.speaker_model import SpeakerModel
+from samevoice.inference.loading import load_speaker_model
+from samevoice.inference.unusable import MOST_PROBLEMS_SHOWN
 from samevoice.io.outputs import is_claimed, workspace_for
 from samevoice.io.storage import fingerprint
 from samevoice.io.tables import write_table
@@ -26,13 +25,6 @@ from samevoice.runtime.parallel import rank_and_count
 from samevoice.steps.prepare import REJECTED
 
 logger = logging.getLogger(__name__)
-
-
-def load_speaker_model(
-    model: str | Path, device: str = "auto", precision: str = "auto", batch_size: int | None = None
-) -> SpeakerModel:
-    """`model` is of any kind in `inference/kinds`, or a name on the hub."""
-    return SpeakerModel(load_encoder(model, device, precision, batch_size))
 
 
 def embed(

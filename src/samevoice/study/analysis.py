@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 
 from samevoice.crosslingual.pair import Pair
-from samevoice.embeddings import Vectors
 from samevoice.report.chapters import Chapter
 from samevoice.study.design import Cell, Design, EvalSet
+from samevoice.vectors import Vectors
 
 if TYPE_CHECKING:  # `cltm --runs` imports no torch.
     from samevoice.study.cells import Cells

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from samevoice.config.settings import Settings
-from samevoice.embeddings import Vectors, holds_clips, read_embeddings, write_embeddings
+from samevoice.embeddings import holds_clips, read_embeddings, write_embeddings
 from samevoice.errors import Damaged
 from samevoice.experiment import augmentation_data
 from samevoice.experiment.setup import Experiment
@@ -33,6 +33,7 @@ from samevoice.study.design import Cell, Design, EvalSet, Run
 from samevoice.study.folder import CellFolder, StudyFolder
 from samevoice.training.fit import fit
 from samevoice.trials import Rows
+from samevoice.vectors import Vectors
 
 logger = logging.getLogger(__name__)
 

@@ -14,13 +14,13 @@ from typing import Any
 
 import numpy as np
 
-from samevoice.embeddings import unit
 from samevoice.errors import UserError, suggestion
 from samevoice.inference.clip_by_clip import ClipByClip, as_vector
 from samevoice.inference.encoder import Encoder
 from samevoice.inference.loading import Request
 from samevoice.io.audio import SAMPLE_RATE, Signal
 from samevoice.io.storage import fingerprint
+from samevoice.vectors import unit
 
 FORM = re.compile(r"(?P<source>.+\.py|\w[\w.]*):(?P<function>\w[\w.]*)")
 

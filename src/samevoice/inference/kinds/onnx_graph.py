@@ -9,14 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from samevoice.embeddings import Vectors
 from samevoice.errors import UserError, some_of
 from samevoice.inference.clip_by_clip import (
     ClipByClip,
     as_vector,
     mean_of,
     repeating_if_short,
-    usable_cores,
 )
 from samevoice.inference.encoder import Encoder
 from samevoice.inference.graph import graph_fingerprint, open_session
@@ -24,6 +22,7 @@ from samevoice.inference.graph_ports import Ports
 from samevoice.inference.loading import Request
 from samevoice.io.audio import Signal
 from samevoice.io.storage import fingerprint
+from samevoice.vectors import Vectors
 
 logger = logging.getLogger(__name__)
 
@@ -55,7 +54,7 @@ def load(request: Request) -> Encoder:
 
     graph = repeating_if_short(Graph(request.name, session, ports), request.name)
     return ClipByClip(
-        request.name, graph, identity, LONGEST_SECONDS, usable_cores(), keeps_level=True
+        request.name, graph, identity, LONGEST_SECONDS, is_threaded=True, keeps_level=True
     )
 
 
