@@ -6,7 +6,7 @@ import pytest
 
 from samevoice.embeddings import read_embeddings
 from samevoice.errors import UserError
-from samevoice.inference import files
+from samevoice.inference import files, loading
 from samevoice.inference.files import embed_resuming
 from samevoice.io.audio import read_audio
 from samevoice.io.encoding import write_wav
@@ -48,7 +48,7 @@ def clips(tmp_path, monkeypatch):
 
 
 def embed(monkeypatch, encoder, folder, out):
-    monkeypatch.setattr(step, "load_encoder", lambda *_: encoder)
+    monkeypatch.setattr(loading, "load_encoder", lambda *_: encoder)
     step.embed("model", [folder], out, whole_clips=True)
 
 
