@@ -19,6 +19,7 @@ from samevoice.runtime.draws import shuffled
 from samevoice.scoring.drawn_trials import draw_trials
 from samevoice.steps.prepare import REJECTED, without_rejected
 from samevoice.trials import Trials, find_rows, read_trials
+from samevoice.trials.usable import keep_usable
 
 # Without a limit, a few prolific speakers would give nearly all pairs.
 MOST_CLIPS_OF_A_VOICE = 50
@@ -128,11 +129,8 @@ def overall_trials(chosen: Chosen, clips: pl.DataFrame, limit: float) -> Trials:
         return trials.with_both_classes("With so few speakers or clips, the drawn list")
     listed = chosen.listed
     is_there = listed.ids.is_in(clips["ID"].implode()).to_numpy()
-    kept = listed.where(is_there[listed.enrol] & is_there[listed.test]).compact()
-    if lost := len(listed) - len(kept):
-        summary = f"{lost:,} of the {len(listed):,} trials of {chosen.list_name} lack a usable clip"
-        if lost > limit * len(listed):
-            raise UserError(f"{summary}. Mend the clips, or raise --max_rejected_share.")
+    kept, summary = keep_usable(listed, is_there, limit, chosen.list_name, "lack a usable clip")
+    if summary:
         chosen.notes.append(f"{summary}, and are left out.")
     rows = find_rows(kept.ids, clips["ID"], "the usable clips")
     return Trials(clips["ID"], rows[kept.enrol], rows[kept.test], kept.labels)

@@ -8,6 +8,7 @@ import polars as pl
 
 from samevoice.errors import UserError
 from samevoice.trials import Trials, find_rows
+from samevoice.trials.usable import keep_usable
 
 logger = logging.getLogger(__name__)
 
@@ -28,11 +29,8 @@ def usable_trials(
     name: str, trials: Trials, in_corpus: Trials, clips: pl.DataFrame, limit: float
 ) -> Trials:
     is_usable = in_corpus.ids.is_in(clips["ID"].implode()).to_numpy()
-    kept = trials.where(is_usable[trials.enrol] & is_usable[trials.test]).compact()
-    if lost := len(trials) - len(kept):
-        summary = f"{lost:,} of the {len(trials):,} trials of {name} involve a rejected clip"
-        if lost > limit * len(trials):
-            raise UserError(f"{summary}. Mend the clips, or raise --max_rejected_share.")
+    kept, summary = keep_usable(trials, is_usable, limit, name, "involve a rejected clip")
+    if summary:
         logger.warning("%s and are left out, as the report will say.", summary)
     return kept
 
